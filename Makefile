@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := cli constructions symbolic verify
+
+.PHONY: demo test lint types bench
+
+demo: .venv/installed
+	$(BIN)/narrowproof certify dyck1 --width 512 --layers 12 --max-len 1024 --out cert
+	$(BIN)/narrowproof check cert
+
+test: lint types
+	$(BIN)/pytest -q
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy follows the relative imports between the folders through a link named like their namespace package.
+types: .venv/installed
+	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/narrowproof" && cd "$$tmp" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file narrowproof/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
+	$(addprefix narrowproof/,$(PACKAGES))
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/scaling.py
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
