@@ -1,0 +1,34 @@
+"""The channel map: where a teacher keeps each value of its program.
+
+The compiler writes it, and the checker reads it as an untrusted hint: every statement in it is proved before use.
+At a position, n is the number of positions so far, counting BOS.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """An affine function of the residual stream at one stage: constant + Σ coefficient · channel."""
+
+    stage: int
+    terms: tuple[tuple[int, int], ...]  # (channel, coefficient)
+    constant: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`place` holds a Boolean as 0 or 1, or a count as count / n. What it holds lies from `low` to `high`."""
+
+    place: Place
+    low: int
+    high: int
+    at_bos: int
+
+
+@dataclass(frozen=True)
+class ChannelMap:
+    claims: Mapping[int, Claim]  # by node; a node that was folded into its reader has none
+    unit: Place | None  # holds 1 / n
+    names: tuple[str, ...]  # a label for each channel, for people

@@ -1,0 +1,119 @@
+"""How a Transformer computes each kind of C-RASP operation.
+
+At a position, n is the number of positions so far, counting BOS. A Boolean is stored as 0 or 1 and a count c as c / n,
+which is what uniform attention gives. So the constant 1 is stored as 1 / n, and a form's own constant stands for n.
+"""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+from .circuit import ONE, ZERO, Circuit, Flag, Form, Mean, Relus
+
+HALF = Fraction(1, 2)
+
+
+class Count(NamedTuple):
+    """A stored count, which lies from `low` to `high`. Neither bound depends on the length of the word."""
+
+    form: Form
+    low: int
+    high: int
+
+    def plus(self, other: "Count") -> "Count":
+        return Count(self.form + other.form, self.low + other.low, self.high + other.high)
+
+    def times(self, factor: int) -> "Count":
+        return Count(self.form * factor, *sorted((self.low * factor, self.high * factor)))
+
+    def minus(self, other: "Count") -> "Count":
+        return self.plus(other.times(-1))
+
+
+class Gates:
+    """Writes operations into a circuit.
+
+    With `one_hot`, each token has a channel and a mean of its own, and 1 / n is what those means leave over.
+    Without it, each set of tokens that the program tests has a channel, and 1 / n is the mean of a BOS flag.
+    """
+
+    def __init__(self, alphabet: tuple[str, ...], gain: int, one_hot: bool) -> None:
+        self.circuit = Circuit()
+        self.unit: Form | None = None
+        self._tokens = alphabet
+        self._gain = gain
+        self._one_hot = one_hot
+
+    def member(self, rows: frozenset[int]) -> Form:
+        """Whether the position's embedding row is one of `rows`."""
+        bos = len(self._tokens)
+        if bos in rows:
+            return ONE - self.member(frozenset(range(bos)) - rows)
+        groups = [[row] for row in sorted(rows)] if self._one_hot or not rows else [sorted(rows)]
+        return Form.total(
+            self.circuit.write(Flag(frozenset(group)), " || ".join(f'"{self._tokens[row]}"' for row in group))
+            for group in groups
+        )
+
+    def one(self) -> Form:
+        """The count 1."""
+        if self.unit is None:
+            bos = len(self._tokens)
+            if self._one_hot:
+                self.unit = ONE - self._mean(self.member(frozenset(range(bos))), "")
+            else:
+                self.unit = self._mean(self.circuit.write(Flag(frozenset([bos])), "BOS"), "1/n")
+        return self.unit
+
+    def number(self, value: int) -> Count:
+        return Count(self.one() * value if value else ZERO, min(value, 0), max(value, 0))
+
+    def count(self, truth: Form, at_bos: bool, name: str) -> Count:
+        """#P. Attention sees BOS too, so take off what P is there."""
+        mean = self._mean(truth, name)
+        return Count(mean - self.one() if at_bos else mean, 0, 1)
+
+    def _mean(self, form: Form, name: str) -> Form:
+        if self._one_hot and self.circuit.ready(form) == 0:
+            channels = self.circuit.channels
+            means = (
+                self.circuit.write(Mean(Form(((channel, 1),))), f"#{channels[channel].name}") * coefficient
+                for channel, coefficient in form.terms
+            )
+            return Form.total(means) + form.constant
+        if not form.terms:
+            return form
+        sign = 1 if form.terms[0][1] > 0 else -1  # so that #P and #!P share a channel
+        return self.circuit.write(Mean(Form(form.terms) * sign), name) * sign + form.constant
+
+    def margin(self, count: Form) -> Form:
+        """(c − ½) / n, which is above 0 exactly when c ≥ 1. The half step keeps rounding from flipping it."""
+        return count - self.one() * HALF
+
+    def positive(self, count: Count, name: str) -> Form:
+        """Whether c ≥ 1: relu(y) − relu(y − 1), where y = gain · (c − ½) / n is at least 1 or at most −1."""
+        if count.high <= 0:
+            return ZERO
+        y = self.margin(count.form) * self._gain
+        step, opposite = (Relus(((1, z), (-1, z - 1))) for z in (y, -y))
+        if opposite in self.circuit:
+            return ONE - self.circuit.write(opposite, name)
+        return self.circuit.write(step, name)
+
+    def conjunction(self, parts: list[Form], name: str) -> Form:
+        return self.circuit.write(Relus(((1, Form.total(parts) - (len(parts) - 1)),)), name)
+
+    def maximum(self, a: Count, b: Count, name: str) -> Count:
+        """b + relu(a − b). The shorter form stands outside, so that a chain of maxima keeps its forms short."""
+        if len(a.form.terms) < len(b.form.terms):
+            a, b = b, a
+        excess = self.circuit.write(Relus(((1, a.form - b.form),)), name)
+        return Count(b.form + excess, max(a.low, b.low), max(a.high, b.high))
+
+    def choice(self, condition: Form, a: Count, b: Count, name: str) -> Count:
+        """b + P · (a − b). Where P is 0, a penalty as large as the difference can be shuts its ReLU."""
+        if len(a.form.terms) < len(b.form.terms):
+            condition, a, b = ONE - condition, b, a
+        gap, shut = a.minus(b), ONE - condition
+        units = [(sign, gap.form * sign - shut * reach) for sign, reach in ((1, gap.high), (-1, -gap.low)) if reach > 0]
+        gated = self.circuit.write(Relus(tuple(units)), name) if units else ZERO
+        return Count(b.form + gated, min(a.low, b.low), max(a.high, b.high))

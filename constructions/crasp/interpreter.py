@@ -1,0 +1,80 @@
+"""What a program means: the value of each node at each position. Position 0 is BOS."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .program import Op, Program
+from .typecheck import growth
+from .words import Rows, Word, encode
+
+MAX_VALUES = 500_000_000  # nodes × positions
+
+_ELEMENTWISE: dict[Op, Callable[..., NDArray[Any]]] = {
+    Op.NOT: np.logical_not,
+    Op.AND: np.logical_and,
+    Op.OR: np.logical_or,
+    Op.LT: np.less,
+    Op.LE: np.less_equal,
+    Op.EQ: np.equal,
+    Op.NE: np.not_equal,
+    Op.GE: np.greater_equal,
+    Op.GT: np.greater,
+    Op.ADD: np.add,
+    Op.SUB: np.subtract,
+    Op.MIN: np.minimum,
+    Op.MAX: np.maximum,
+}
+
+
+def evaluate(program: Program, rows: Rows) -> list[NDArray[Any]]:
+    """The values of every node on encoded words of shape (..., positions). Each array has that shape."""
+    if len(program.nodes) * rows.size > MAX_VALUES:
+        raise InputError(
+            f"{len(program.nodes):,} expressions at {rows.size:,} positions are past the limit of "
+            f"{MAX_VALUES:,} values; use a shorter word"
+        )
+    integer = _integer_type(program, rows.shape[-1])
+    values: list[NDArray[Any]] = []
+    for node in program.nodes:
+        operands = [values[arg] for arg in node.args]
+        match node.op:
+            case Op.TOKEN:
+                value = rows == program.alphabet.index(node.token)
+            case Op.TRUTH:
+                value = np.full(rows.shape, bool(node.value))
+            case Op.NUMBER:
+                value = np.full(rows.shape, node.value, dtype=integer)
+            case Op.COUNT:
+                value = np.cumsum(operands[0] & (rows != len(program.alphabet)), axis=-1).astype(integer)
+            case Op.SCALE:
+                value = node.value * operands[0]
+            case Op.IF:
+                then, condition, otherwise = operands
+                value = np.where(condition, then, otherwise)
+            case _:
+                value = _ELEMENTWISE[node.op](*operands)
+        values.append(value)
+    return values
+
+
+def _integer_type(program: Program, positions: int) -> type:
+    """int64 where no count can overflow it, and Python's integers elsewhere."""
+    bounds: list[int] = []
+    for node in program.nodes:
+        bounds.append(growth(node, bounds))
+    return np.int64 if max(bounds) * positions < 2**63 else object
+
+
+def accepts(program: Program, word: Word) -> bool:
+    """Whether the output holds at the word's last position. The empty word is judged at BOS."""
+    return bool(evaluate(program, encode(word, program.alphabet))[program.output][-1])
+
+
+def trace(program: Program, word: Word) -> dict[str, list[int]]:
+    """The value of each named variable at BOS and after each token."""
+    values = evaluate(program, encode(word, program.alphabet))
+    return {name: values[index].tolist() for name, index in program.variables.items()}

@@ -1,0 +1,28 @@
+"""From a user's PROGRAM argument to a program."""
+
+import os
+from pathlib import Path
+
+from ..errors import InputError
+from ..inputs import StrPath, read_text, suggestion
+from .library import BUILTINS, builtin_source
+from .parser import MAX_PROGRAM_BYTES, parse
+from .program import Program
+
+
+def read_program(path: Path) -> Program:
+    return parse(read_text(path, MAX_PROGRAM_BYTES), str(path))
+
+
+def load_program(program: Program | StrPath) -> Program:
+    """The program in a file, or the built-in of that name. A file wins over a built-in."""
+    if isinstance(program, Program):
+        return program
+    name = os.fspath(program)
+    # Unlike Path's, these tests answer False for a name that the file system cannot hold.
+    if not os.path.isfile(name) and (source := builtin_source(name)) is not None:  # noqa: PTH113
+        return parse(source, name)
+    if not os.path.exists(name):  # noqa: PTH110
+        remedy = suggestion(name, BUILTINS) or f"; the built-ins are {', '.join(BUILTINS)}"
+        raise InputError(f"{name}: is neither a file nor a built-in program{remedy}")
+    return read_program(Path(name))

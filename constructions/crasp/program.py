@@ -1,0 +1,89 @@
+"""A C-RASP program as a table of distinct nodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Op(StrEnum):
+    """The operations of Definition A.1, and the shorthands that the syntax adds."""
+
+    TOKEN = "token"
+    TRUTH = "truth"
+    NOT = "!"
+    AND = "&&"
+    OR = "||"
+    LT = "<"
+    LE = "<="
+    EQ = "=="
+    NE = "!="
+    GE = ">="
+    GT = ">"
+    COUNT = "#"
+    NUMBER = "number"
+    SCALE = "*"
+    ADD = "+"
+    SUB = "-"
+    MIN = "min"
+    MAX = "max"
+    IF = "if"
+
+
+COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE, Op.GE, Op.GT})
+BOOLEAN_OPS = COMPARISONS | {Op.TOKEN, Op.TRUTH, Op.NOT, Op.AND, Op.OR}
+
+
+class Node(NamedTuple):
+    """One operation. `args` index earlier nodes; those of IF are (then, condition, else), as they are written."""
+
+    op: Op
+    args: tuple[int, ...] = ()
+    value: int = 0  # the constant of TRUTH and NUMBER, or the factor of SCALE
+    token: str = ""
+
+    @property
+    def is_boolean(self) -> bool:
+        return self.op in BOOLEAN_OPS
+
+
+@dataclass(frozen=True)
+class Program:
+    """A well-typed program, made by `parse` or `load_program`.
+
+    Nodes are numbered as they first appear: statement by statement, operands before their operator, left to right.
+    Certificates refer to these numbers, so the order is part of their format.
+    """
+
+    alphabet: tuple[str, ...]
+    nodes: tuple[Node, ...] = field(repr=False)
+    variables: Mapping[str, int] = field(repr=False, hash=False)
+    output: int = field(repr=False)
+    source: str = field(repr=False)
+    name: str = field(compare=False)
+
+    @property
+    def operations(self) -> int:
+        """The number of distinct operator nodes. Tokens and constants are none."""
+        return sum(1 for node in self.nodes if node.args)
+
+    def needed(self) -> list[int]:
+        """The nodes that the output depends on, in order."""
+        found = {self.output}
+        for index in range(self.output, -1, -1):
+            if index in found:
+                found.update(self.nodes[index].args)
+        return sorted(found)
+
+    def same_as(self, other: "Program") -> bool:
+        """Whether both have one alphabet and one output expression, whatever their names, comments and layout."""
+        shared: dict[Node, int] = {}
+
+        def identity(program: Program) -> int:
+            numbers: list[int] = []
+            for node in program.nodes:
+                key = node._replace(args=tuple(numbers[arg] for arg in node.args))
+                numbers.append(shared.setdefault(key, len(shared)))
+            return numbers[program.output]
+
+        return set(self.alphabet) == set(other.alphabet) and identity(self) == identity(other)

@@ -1,0 +1,158 @@
+"""The type checker. A front end builds every node through it, so a `Program` is well typed."""
+
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ..inputs import brief, suggestion
+from .program import COMPARISONS, Node, Op, Program
+from .source import Source
+
+MAX_NODES = 20_000
+MAX_TOKENS = 1_000
+MAX_GROWTH = 10**18
+
+# For each operand, whether it is a Boolean. The others are counts.
+_OPERANDS: dict[Op, tuple[bool, ...]] = {
+    **dict.fromkeys([Op.NOT, Op.COUNT], (True,)),
+    **dict.fromkeys([Op.AND, Op.OR], (True, True)),
+    **dict.fromkeys([*COMPARISONS, Op.ADD, Op.SUB, Op.MIN, Op.MAX], (False, False)),
+    Op.SCALE: (False,),
+    Op.IF: (False, True, False),
+}
+
+
+class Expression(NamedTuple):
+    """A node, and the offset in the source at which this use of it starts."""
+
+    node: int
+    offset: int
+
+
+def growth(node: Node, earlier: list[int]) -> int:
+    """A bound on |value| / (position + 1), given that of each earlier node."""
+    operands = [earlier[arg] for arg in node.args]
+    if node.is_boolean or node.op is Op.COUNT:
+        return 1
+    if node.op is Op.NUMBER:
+        return abs(node.value)
+    if node.op is Op.SCALE:
+        return abs(node.value) * operands[0]
+    return sum(operands) if node.op in (Op.ADD, Op.SUB) else max(operands)
+
+
+class ProgramBuilder:
+    """Checks each expression as it is read, and shares equal ones."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._nodes: list[Node] = []
+        self._indices: dict[Node, int] = {}
+        self._growth: list[int] = []
+        self._constants: dict[int, int] = {}
+        self._variables: dict[str, int] = {}
+        self._declared: dict[str, int] = {}  # token: offset
+        self._mentioned: dict[str, int] = {}
+        self._last: Expression | None = None
+
+    def declare_alphabet(self, tokens: list[tuple[str, int]], offset: int) -> None:
+        if self._declared:
+            raise self._source.error(offset, "the alphabet is already declared; list all tokens on one line")
+        for token, at in tokens:
+            if token in self._declared:
+                raise self._source.error(at, f"the token {brief(token)} is listed twice")
+            self._note_token(self._declared, token, at)
+
+    def define(self, name: str, offset: int, value: Expression) -> None:
+        if name in self._variables:
+            raise self._source.error(offset, f"{brief(name)} is already defined; give this statement a new name")
+        self._variables[name] = value.node
+        self._last = value
+
+    def variable(self, name: str, offset: int) -> Expression:
+        if name not in self._variables:
+            near = suggestion(name, [*self._variables, "true", "false"])
+            remedy = near or "; define it first, or quote it if it is a token"
+            raise self._source.error(offset, f"{brief(name)} is not defined above this line{remedy}")
+        return Expression(self._variables[name], offset)
+
+    def token(self, token: str, offset: int) -> Expression:
+        self._note_token(self._mentioned, token, offset)
+        return self._add(Node(Op.TOKEN, token=token), offset)
+
+    def constant(self, value: bool | int, offset: int) -> Expression:
+        return self._add(Node(Op.TRUTH if isinstance(value, bool) else Op.NUMBER, value=int(value)), offset)
+
+    def apply(self, op: Op, operands: list[Expression], offset: int, factor: int = 0) -> Expression:
+        for operand, boolean in zip(operands, _OPERANDS[op], strict=True):
+            self._require(operand, boolean, f"'{op}' needs")
+        return self._add(Node(op, tuple(operand.node for operand in operands), factor), offset)
+
+    def negative(self, operand: Expression, offset: int) -> Expression:
+        self._require(operand, False, "'-' needs")
+        if self._nodes[operand.node].op is Op.NUMBER:
+            return self.constant(-self._constants[operand.node], offset)
+        return self.apply(Op.SCALE, [operand], offset, -1)
+
+    def product(self, left: Expression, right: Expression, operator_offset: int) -> Expression:
+        for factor, other in ((left, right), (right, left)):
+            self._require(factor, False, "'*' needs")
+            if factor.node in self._constants:
+                return self.apply(Op.SCALE, [other], left.offset, self._constants[factor.node])
+        raise self._source.error(operator_offset, "C-RASP cannot multiply two counts; one factor must be a constant")
+
+    def finish(self) -> Program:
+        if self._last is None:
+            raise self._source.error(0, 'the program has no statement; write one such as ok = #"a" > #"b"')
+        self._require(self._last, True, "the last statement is the output, so it needs")
+        alphabet = self._declared or self._mentioned
+        if not alphabet:
+            raise self._source.error(0, 'the program mentions no token; declare some, as in #alphabet "a" "b"')
+        for token, offset in self._mentioned.items():
+            if token not in alphabet:
+                raise self._source.error(offset, f"the token {brief(token)} is not in the #alphabet line; add it there")
+        variables = MappingProxyType(self._variables)
+        source = self._source
+        return Program(tuple(alphabet), tuple(self._nodes), variables, self._last.node, source.text, source.name)
+
+    def _require(self, operand: Expression, boolean: bool, who: str) -> None:
+        if self._nodes[operand.node].is_boolean != boolean:
+            cause = (
+                "a Boolean, but this is a count; compare it, as in C > 0"
+                if boolean
+                else "a count, but this is a Boolean; count it with #P, or write (1 if P else 0)"
+            )
+            raise self._source.error(operand.offset, f"{who} {cause}")
+
+    def _note_token(self, tokens: dict[str, int], token: str, offset: int) -> None:
+        if not token or " " in token or not token.isprintable():
+            raise self._source.error(offset, "a token needs one or more visible characters, and no spaces")
+        tokens.setdefault(token, offset)
+        if len(tokens) > MAX_TOKENS:
+            raise self._source.error(offset, f"the alphabet is past the limit of {MAX_TOKENS:,} tokens")
+
+    def _add(self, node: Node, offset: int) -> Expression:
+        if node not in self._indices:
+            if len(self._nodes) == MAX_NODES:
+                raise self._source.error(offset, f"the program is past the limit of {MAX_NODES:,} distinct expressions")
+            self._growth.append(growth(node, self._growth))
+            if self._growth[-1] > MAX_GROWTH:
+                raise self._source.error(offset, "this count can grow past the limit of 10^18 for each position")
+            self._fold(node)
+            self._indices[node] = len(self._nodes)
+            self._nodes.append(node)
+        return Expression(self._indices[node], offset)
+
+    def _fold(self, node: Node) -> None:
+        """Note the value of arithmetic on integers, which may then stand as a factor."""
+        match node.op, [self._constants.get(arg) for arg in node.args]:
+            case Op.NUMBER, []:
+                value = node.value
+            case Op.SCALE, [int(a)]:
+                value = node.value * a
+            case Op.ADD, [int(a), int(b)]:
+                value = a + b
+            case Op.SUB, [int(a), int(b)]:
+                value = a - b
+            case _:
+                return
+        self._constants[len(self._nodes)] = value

@@ -1,0 +1,67 @@
+"""Guards for what users hand us: text files, integers and names."""
+
+import codecs
+import difflib
+import operator
+import re
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError
+
+StrPath = str | PathLike[str]
+
+# Everything that some editor shows as a line break, so that a comment never hides a line that looks like code.
+_LINE_BREAK = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
+
+
+def clean_text(text: str) -> str:
+    """Drop a byte order mark, and write every line break as a newline."""
+    return _LINE_BREAK.sub("\n", text.removeprefix("\ufeff"))
+
+
+def require_file(path: Path, limit: int) -> None:
+    """Refuse anything but a regular file of at most `limit` bytes."""
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    if not path.is_file():
+        raise InputError(f"{path}: is not a regular file")
+    if size > limit:
+        raise InputError(f"{path}: has {size:,} bytes, and the limit is {limit:,}")
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Read a file of at most `limit` bytes: UTF-8, or UTF-16 with a byte order mark."""
+    require_file(path, limit)
+    try:
+        data = path.read_bytes()
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return clean_text(data.decode("utf-16" if utf16 else "utf-8"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: is not UTF-8 text; save the file as UTF-8") from error
+
+
+def require_int(name: str, value: Any, low: int, high: int) -> int:
+    """Return `value` as an int if it is an integer from `low` to `high`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not low <= value <= high:
+        raise InputError(f"{name}={brief(value)} must be an integer from {low:,} to {high:,}")
+    return operator.index(value)
+
+
+def brief(value: object) -> str:
+    """The repr of a user's value, cut to fit in a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A clause that offers the known name nearest to `word`, or nothing."""
+    near = difflib.get_close_matches(word[:100], list(known), n=1)
+    return f"; did you mean {near[0]!r}?" if near else ""

@@ -1,0 +1,114 @@
+"""The sizes and weights of a Transformer.
+
+d is the width of the residual stream, L the number of layers, h the number of heads, d_k the size of a head and d_ff
+the number of hidden units. Vectors are rows, so a weight acts as X @ W.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from types import MappingProxyType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..inputs import brief, require_int
+
+MAX_SIZE = 10**9
+MAX_PARAMETERS = 250_000_000  # of a model that is held in memory
+
+Array = NDArray[np.float64]
+
+LAYER_TENSORS = ("W_Q", "W_K", "W_V", "W_O", "W_1", "b_1", "W_2", "b_2")
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The shape of a Transformer, but for its alphabet."""
+
+    width: int
+    layers: int
+    heads: int
+    d_k: int
+    d_ff: int
+
+    def __post_init__(self) -> None:
+        for size in fields(self):
+            object.__setattr__(self, size.name, require_int(size.name, getattr(self, size.name), 1, MAX_SIZE))
+
+    def layer_shapes(self) -> dict[str, tuple[int, ...]]:
+        d, h, d_k, d_ff = self.width, self.heads, self.d_k, self.d_ff
+        shapes = [(h, d, d_k), (h, d, d_k), (h, d, d_k), (h * d_k, d), (d, d_ff), (d_ff,), (d_ff, d), (d,)]
+        return dict(zip(LAYER_TENSORS, shapes, strict=True))
+
+    def parameters(self, tokens: int) -> int:
+        """The number of weights, with the embedding table and the readout."""
+        layer = sum(math.prod(shape) for shape in self.layer_shapes().values())
+        return (tokens + 1) * self.width + self.layers * layer + self.width + 1
+
+    def shapes(self, tokens: int) -> dict[str, tuple[int, ...]]:
+        """The shape of each tensor, by name, for a model that fits in memory."""
+        if self.parameters(tokens) > MAX_PARAMETERS or self.layers > 100_000:
+            raise InputError(
+                f"a model of {self.layers:,} layers and {self.parameters(tokens):,} parameters is too large to build: "
+                f"the limits are 100,000 layers and {MAX_PARAMETERS:,} parameters"
+            )
+        layer = self.layer_shapes()
+        return {
+            "embed": (tokens + 1, self.width),
+            **{tensor_name(name, i): layer[name] for i in range(self.layers) for name in layer},
+            "readout.w": (self.width,),
+            "readout.b": (1,),
+        }
+
+
+def tensor_name(tensor: str, layer: int) -> str:
+    return f"layers.{layer}.{tensor}" if tensor in LAYER_TENSORS else tensor
+
+
+class Transformer:
+    """Named float64 tensors of consistent shapes. Row i of `embed` is token i of the alphabet, and the last is BOS."""
+
+    def __init__(self, alphabet: tuple[str, ...], tensors: Mapping[str, Array]) -> None:
+        self.alphabet = tuple(alphabet)
+        self.tensors: Mapping[str, Array] = MappingProxyType(dict(tensors))
+        self.sizes = _infer_sizes(tensors)
+        if not self.alphabet or len(set(self.alphabet)) != len(self.alphabet):
+            raise InputError(f"alphabet={brief(alphabet)} must list one or more distinct tokens")
+        shapes = self.sizes.shapes(len(alphabet))
+        if odd := sorted(shapes.keys() ^ tensors.keys()):
+            raise InputError(f"the tensor {brief(odd[0])} is {'missing' if odd[0] in shapes else 'not of this model'}")
+        for name, tensor in tensors.items():
+            if tensor.shape != shapes[name] or tensor.dtype != np.float64:
+                raise InputError(f"{name} is {tensor.dtype} of shape {tensor.shape}, not float64 of {shapes[name]}")
+
+    @property
+    def parameters(self) -> int:
+        return self.sizes.parameters(len(self.alphabet))
+
+    def layer(self, index: int) -> dict[str, Array]:
+        """The tensors of one layer, by their short names."""
+        return {name: self.tensors[tensor_name(name, index)] for name in LAYER_TENSORS}
+
+    def zero_score_tensor(self) -> str | None:
+        """W_Q or W_K, if it is zero in every layer. Then every score is 0, and attention is uniform."""
+        for name in ("W_Q", "W_K"):
+            if not any(self.tensors[tensor_name(name, i)].any() for i in range(self.sizes.layers)):
+                return name
+        return None
+
+    def non_finite_tensor(self) -> str | None:
+        """The first tensor that holds an infinity or a NaN."""
+        return next((name for name, tensor in self.tensors.items() if not np.isfinite(tensor).all()), None)
+
+    def __repr__(self) -> str:
+        return f"Transformer(alphabet={self.alphabet}, sizes={self.sizes})"
+
+
+def _infer_sizes(tensors: Mapping[str, Array]) -> Sizes:
+    queries, bias = tensors.get("layers.0.W_Q"), tensors.get("layers.0.b_1")
+    if queries is None or bias is None or queries.ndim != 3 or bias.ndim != 1:
+        raise InputError("a model needs layers.0.W_Q of shape (h, d, d_k) and layers.0.b_1 of shape (d_ff,)")
+    heads, width, d_k = queries.shape
+    return Sizes(width, sum(name.endswith(".W_Q") for name in tensors), heads, d_k, bias.size)
