@@ -1,0 +1,1 @@
+"""Certificates: what one holds, its figures, and its folder."""

@@ -1,0 +1,111 @@
+"""A certificate's folder: which files it has, and which of them are ours to replace."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...constructions.blocks.sampler import pinned_masks
+from ...constructions.crasp.loading import read_program
+from ...constructions.errors import InputError
+from ...constructions.transformer.model import Transformer
+from ...constructions.transformer.storage import load_transformer, save_tensors, save_transformer
+from ..smt import Query
+from .record import Subject
+from .schema import dump_document, load_stated, load_subject, read_document
+from .swap import JOURNAL, files_in, staging, swap
+
+DOCUMENT = "certificate.json"
+PROGRAM = "program.cr"
+TEACHER = "teacher.safetensors"
+STUDENT = "student.safetensors"
+MASKS = "pinned.safetensors"
+QUERIES = "queries"
+
+_FIXED_NAMES = (DOCUMENT, PROGRAM, TEACHER, STUDENT, MASKS)
+_QUERY_NAME = re.compile(rf"{QUERIES}/(teacher|student)-[a-z0-9-]+\.smt2")
+
+
+class Stored(NamedTuple):
+    folder: Path
+    subject: Subject
+    stated: dict[str, Any]
+
+
+def read_certificate(path: Path) -> Stored:
+    """Read a certificate, from its folder or its certificate.json. Nothing in it is checked but its form."""
+    folder = path.parent if path.name == DOCUMENT and not os.path.isdir(path) else path  # noqa: PTH112
+    if os.path.lexists(folder / JOURNAL):
+        raise InputError(f"{folder}: certify is writing here, or was killed while it did; run certify --out again")
+    if not os.path.lexists(folder / DOCUMENT):
+        cause = f"it has no {DOCUMENT}" if os.path.lexists(folder) else "it does not exist"
+        raise InputError(f"{path}: is not a certificate folder: {cause}; make one with certify --out")
+    document = read_document(folder / DOCUMENT)
+    program, teacher = read_program(folder / PROGRAM), load_transformer(folder / TEACHER)
+    try:
+        return Stored(folder, load_subject(document, program, teacher), load_stated(document))
+    except InputError as error:
+        raise InputError(f"{folder / DOCUMENT}: {error}") from None
+
+
+def write_certificate(
+    folder: Path, subject: Subject, stated: dict[str, Any], queries: Iterable[Query], student: Transformer | None
+) -> None:
+    """Replace the folder's certificate, whole or not at all."""
+    try:
+        with staging(folder) as staged:
+            ours = _owned(folder)
+            if PROGRAM in ours or not _holds(folder / PROGRAM, subject.program.source):
+                (staged / PROGRAM).write_bytes(subject.program.source.encode())
+            save_transformer(subject.teacher, staged / TEACHER)
+            if student is not None:
+                save_transformer(student, staged / STUDENT)
+                masks = pinned_masks(subject.construction, subject.teacher, subject.student)
+                save_tensors(masks, student.alphabet, staged / MASKS)
+            write_queries(staged / QUERIES, queries)
+            files = files_in(staged)
+            (staged / DOCUMENT).write_bytes(dump_document(subject, stated, files).encode())
+            # A stranger's student or mask file is in the way even if we write none, since `check` would read it.
+            _require_free(folder, {*files, STUDENT, MASKS} - ours)
+            swap(folder, staged, remove=ours)
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror or error
+        raise InputError(f"{folder}: cannot write the certificate: {cause}") from error
+
+
+def write_queries(folder: Path, queries: Iterable[Query]) -> None:
+    folder.mkdir(exist_ok=True)
+    for query in queries:
+        (folder / f"{query.name}.smt2").write_bytes(query.smtlib().encode())
+
+
+def _owned(folder: Path) -> set[str]:
+    """The files that an earlier certificate lists as its own. The list is believed only for names that we write."""
+    if not os.path.lexists(folder / DOCUMENT):
+        return set()
+    try:
+        listed = read_document(folder / DOCUMENT).get("files")
+    except InputError as error:
+        raise InputError(
+            f"--out will not replace a file that it cannot read as its own; move it away.\n{error}"
+        ) from None
+    names = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+    ours = {name for name in names if name in _FIXED_NAMES or _QUERY_NAME.fullmatch(name)}
+    return {DOCUMENT, *(name for name in ours if not (folder / name).is_dir())}
+
+
+def _holds(path: Path, source: str) -> bool:
+    """Whether the user keeps this very program here. Then it serves the certificate, and stays theirs."""
+    try:
+        return read_program(path).source == source
+    except InputError:
+        return False
+
+
+def _require_free(folder: Path, names: set[str]) -> None:
+    queries = folder / QUERIES
+    taken = [QUERIES] if queries.is_symlink() or (queries.exists() and not queries.is_dir()) else []
+    taken += [name for name in sorted(names) if os.path.lexists(folder / name)]
+    if taken:
+        raise InputError(f"{folder / taken[0]}: is not part of a certificate; move it, or choose another --out")

@@ -1,0 +1,76 @@
+"""`certify`: compile a program, embed its teacher, prove both steps, and bound the samples."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..constructions.blocks.paper import PAPER_EMBEDDING
+from ..constructions.blocks.sampler import require_seed, sample_student, weight_set
+from ..constructions.blocks.sizing import student_sizes
+from ..constructions.compiler import DEFAULT_MAX_LEN, compile_program
+from ..constructions.crasp.loading import load_program
+from ..constructions.crasp.parser import parse
+from ..constructions.crasp.program import Program
+from ..constructions.errors import InputError
+from ..constructions.inputs import StrPath, brief, require_int
+from ..symbolic.samples import MAX_Q
+from .certificate.folder import write_certificate
+from .certificate.record import Subject, derive_figures, stated_figures
+from .kernel import Verdict
+from .report import Report, prove_subject
+
+_EMBEDDINGS = {PAPER_EMBEDDING.name: PAPER_EMBEDDING}
+
+
+def certify(
+    program: Program | StrPath,
+    *,
+    width: int | None = None,
+    layers: int | None = None,
+    heads: int | None = None,
+    d_k: int | None = None,
+    d_ff: int | None = None,
+    max_len: int = DEFAULT_MAX_LEN,
+    eps: float = 0.05,
+    delta: float = 0.05,
+    q: int | None = None,
+    embedding: str = "paper",
+    out: StrPath | None = None,
+    save_student: bool = False,
+    seed: int = 0,
+) -> Report:
+    """Prove how many samples Guess & Check needs to learn a program, to risk `eps` with probability 1 − `delta`.
+
+    `program` is a file, a built-in's name or a parsed program. The student's sizes default as in `student_sizes`. `q`
+    is the size of the weight set, which by default holds just the pinned values. If the verdict is `proved`, the
+    certificate goes to the folder `out`; `save_student` adds one student, drawn from `seed`, and its masks.
+    """
+    if embedding not in _EMBEDDINGS:
+        raise InputError(f"embedding={brief(embedding)} is not available; choose from: {', '.join(_EMBEDDINGS)}")
+    if save_student and out is None:
+        raise InputError("--save-student needs a folder to save in; add --out DIR")
+    if out == "":
+        raise InputError("--out is empty; name a folder")
+    require_seed(seed)
+    construction = _EMBEDDINGS[embedding]
+    loaded = load_program(program)
+    # A certificate stores the text, so the text is what gets proved.
+    program = parse(loaded.source, loaded.name) if loaded is program else loaded
+    compiled = compile_program(program, max_len)
+    teacher = compiled.teacher
+    sizes = student_sizes(teacher.sizes, width=width, layers=layers, heads=heads, d_k=d_k, d_ff=d_ff)
+    needed = len(weight_set(construction, teacher))
+    q = needed if q is None else require_int("q", q, 1, MAX_Q)
+    if q < needed:
+        raise InputError(
+            f"q={q} is too small: the weight set must hold {needed} pinned values; use --q {needed} or more"
+        )
+
+    subject = Subject(program, teacher, compiled.channel_map, construction, sizes, compiled.max_len, eps, delta, q)
+    figures = derive_figures(subject)
+    report = Report(tuple(prove_subject(subject)), None, subject, figures)
+    if out is None or report.verdict is not Verdict.PROVED:
+        return report
+    student = sample_student(construction, teacher, sizes, seed=seed) if save_student else None
+    queries = [query for obligation in report.obligations for query in obligation.queries]
+    write_certificate(Path(out), subject, stated_figures(subject, figures), queries, student)
+    return replace(report, path=Path(out))

@@ -1,0 +1,94 @@
+"""The proof of a whole subject, and the result that `certify` and `check` return."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..constructions.transformer.model import Transformer
+from .certificate.record import Bound, Figures, Subject, stated_figures
+from .kernel import Obligation, Verdict, overall
+from .student.proof import prove_student
+from .teacher.proof import prove_teacher
+
+
+def prove_subject(subject: Subject) -> list[Obligation]:
+    """Teacher = program, and student = teacher."""
+    obligations = prove_teacher(subject.program, subject.teacher, subject.channel_map, subject.max_len)
+    # Without uniform attention, `teacher.uniform` has already failed.
+    if zero_tensor := subject.teacher.zero_score_tensor():
+        obligations += prove_student(subject.construction, zero_tensor)
+    return obligations
+
+
+@dataclass(frozen=True)
+class Report:
+    """A verdict, with its obligations and assumptions. Unless it is `proved`, the bound and its figures are None."""
+
+    obligations: Sequence[Obligation]
+    path: Path | None  # the certificate's folder, if one was written or read
+    _subject: Subject = field(repr=False)
+    _derived: Figures | None = field(repr=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall([obligation.verdict for obligation in self.obligations])
+
+    @property
+    def word(self) -> str | None:
+        """A word on which teacher and program differ, if one was found."""
+        return next((obligation.word for obligation in self.obligations if obligation.word is not None), None)
+
+    @property
+    def teacher(self) -> Transformer:
+        return self._subject.teacher
+
+    @property
+    def pinned(self) -> int | None:
+        """M."""
+        return self._figures.bound.pinned if self._figures else None
+
+    @property
+    def samples(self) -> int | None:
+        """N."""
+        return self._figures.bound.samples if self._figures else None
+
+    @property
+    def paper(self) -> Bound | None:
+        """The paper's M and N. Also None where the student is too small for the paper's teacher."""
+        return self._figures.baselines["paper"] if self._figures else None
+
+    @property
+    def assumptions(self) -> list[str]:
+        subject = self._subject
+        listed = ["real arithmetic, not floating point", f"words of at most T = {subject.max_len:,} tokens"]
+        if self._figures:
+            values = [repr(value).removesuffix(".0") for value in self._figures.weight_set]
+            relation = "is" if subject.q == len(values) else "contains"
+            shown = ", ".join(values if len(values) <= 24 else [*values[:12], "...", *values[-12:]])
+            listed.append(f"a uniform prior on a set of Q = {subject.q:,} weights that {relation} {{{shown}}}")
+        return listed
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        shown: dict[str, Any] = {"verdict": self.verdict.value, "program": self._subject.program.name}
+        if self.word is not None:
+            shown["word"] = self.word
+        if figures := self._figures:
+            shown |= stated_figures(self._subject, figures)
+            shown["formula"] = figures.formula
+            shown["baselines"] = {name: bound and asdict(bound) for name, bound in figures.baselines.items()}
+        else:
+            shown |= dict.fromkeys(("preserves", "pinned", "samples", "paper"))
+        return {
+            **shown,
+            "teacher": {**asdict(self.teacher.sizes), "parameters": self.teacher.parameters},
+            **self._subject.settings(),
+            "assumptions": self.assumptions,
+            "obligations": [obligation.to_json() for obligation in self.obligations],
+            "path": self.path and str(self.path),
+        }
+
+    @property
+    def _figures(self) -> Figures | None:
+        return self._derived if self.verdict is Verdict.PROVED else None
