@@ -1,0 +1,66 @@
+"""The commands, and the one place where an exception becomes a message and an exit code."""
+
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from .certify import certify
+from .check import check
+from .output import EXIT_CODES, FAULT, print_error, print_json
+from .run import run
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (certify, check, run):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"narrowproof {version('narrowproof')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Machine-checked proofs and sample bounds for hand-built Transformers.
+
+    Exit codes: 0 proved, 1 refuted, 2 bad input, 3 unknown, 4 a fault in narrowproof.
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run a command line, and return its exit code."""
+    try:
+        return int(app(list(arguments) or ["--help"], prog_name="narrowproof", standalone_mode=False) or 0)
+    except Exception as error:
+        from ..constructions.errors import NarrowproofError
+
+        code = EXIT_CODES["error"]
+        if isinstance(error, typer.TyperException):
+            message = f"{error.format_message()} (see --help)"
+        elif isinstance(error, NarrowproofError):
+            message = str(error)
+        elif isinstance(error, MemoryError):
+            message = "out of memory; use a smaller model or a shorter word"
+        else:
+            traceback.print_exc()
+            message, code = f"a fault in narrowproof, not in your input: {error!r}", FAULT
+    print_error(message)
+    if "--json" in arguments:
+        print_json({"verdict": "error", "error": message})
+    return code
+
+
+def main() -> None:
+    """The entry point of the `narrowproof` command."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as for Ctrl-C, so that a write is undone
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # otherwise a closed pipe exits 1, which means refuted
+    sys.exit(invoke(sys.argv[1:]))

@@ -1,0 +1,99 @@
+"""narrowproof certify"""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from . import options
+from .output import (
+    EXIT_CODES,
+    print_assumptions,
+    print_json,
+    print_line,
+    print_obligations,
+    print_table,
+    print_verdict,
+    to_shown,
+)
+
+_BASELINES = {
+    "paper": "the paper's M_C-RASP, n = operations",
+    "counting_depth": "the same, n = counting depth",
+    "theorem_b1": "its Theorem B.1 at our teacher's size",
+    "all_parameters": "all parameters",
+}
+
+
+def certify(
+    program: Annotated[str, Argument(help="A .cr file, or a built-in such as dyck1, anbn or dyck1-depth:12.")],
+    width: options.Width = None,
+    layers: options.Layers = None,
+    heads: options.Heads = None,
+    d_k: options.HeadSize = None,
+    d_ff: options.HiddenSize = None,
+    max_len: Annotated[int, Option(metavar="T", help="The longest word that the proof covers.")] = 1024,
+    eps: Annotated[float, Option(help="The risk to reach, in (0, 1).")] = 0.05,
+    delta: Annotated[float, Option(help="The chance of missing it, in (0, 1/5).")] = 0.05,
+    q: Annotated[int | None, Option("--q", help="The size of the weight set. Default: the pinned values.")] = None,
+    embedding: Annotated[str, Option(help="How the teacher sits in the student.")] = "paper",
+    out: Annotated[str | None, Option(metavar="DIR", help="Write the certificate here.")] = None,
+    save_student: Annotated[bool, Option("--save-student", help="Also write one student and its masks.")] = False,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> int:
+    """Prove how many samples a Transformer needs to learn a program."""
+    from .. import verify
+
+    report = verify.certify(
+        program,
+        width=width,
+        layers=layers,
+        heads=heads,
+        d_k=d_k,
+        d_ff=d_ff,
+        max_len=max_len,
+        eps=eps,
+        delta=delta,
+        q=q,
+        embedding=embedding,
+        out=out,
+        save_student=save_student,
+        seed=seed,
+    )
+    (print_json if as_json else _print_report)(to_shown(report))
+    return EXIT_CODES[report.verdict]
+
+
+def _print_report(shown: dict[str, Any]) -> None:
+    print_verdict(shown["verdict"], shown["program"])
+    print_line()
+    student = {**shown["student"], "parameters": shown.get("baselines", {}).get("all_parameters", {}).get("pinned")}
+    keys = ("layers", "width", "heads", "d_k", "d_ff", "parameters")
+    models = (("teacher", shown["teacher"]), ("student", student))
+    print_table([("", *keys), *((name, *(_number(sizes[key]) for key in keys)) for name, sizes in models)])
+    print_line()
+    print_obligations(shown["obligations"])
+    print_line()
+    if shown["verdict"] == "proved":
+        _print_bound(shown)
+    print_assumptions(shown)
+    if shown["path"]:
+        print_line(f"The certificate is in {shown['path']}")
+
+
+def _print_bound(shown: dict[str, Any]) -> None:
+    print_line(f"M = {shown['formula']}")
+    print_line(f"N = ceil((M ln Q + 3 ln(2/delta)) / eps), at eps = {shown['eps']} and delta = {shown['delta']}")
+    print_line()
+    bounds = {"proved here": shown, **{label: shown["baselines"][name] for name, label in _BASELINES.items()}}
+    rows = [
+        (label, *(_number(bound and bound[key]) for key in ("pinned", "samples"))) for label, bound in bounds.items()
+    ]
+    print_table([("", "pinned, M", "samples, N"), *rows])
+    if None in bounds.values():
+        print_line("  (-: the student is too small for that teacher)")
+    print_line()
+
+
+def _number(value: int | None) -> str:
+    return "-" if value is None else f"{value:,}"

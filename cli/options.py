@@ -1,0 +1,15 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+_GROWS = "Grows if the teacher needs more."
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Width = Annotated[int | None, Option(metavar="d", help=f"The student's width. Default: 512. {_GROWS}")]
+Layers = Annotated[int | None, Option(metavar="L", help=f"Its number of layers. Default: 12. {_GROWS}")]
+Heads = Annotated[int | None, Option(metavar="h", help="Its heads in each layer. Default: 1.")]
+HeadSize = Annotated[int | None, Option("--d-k", help=f"The size of a head. Default: d / h, rounded down. {_GROWS}")]
+HiddenSize = Annotated[int | None, Option("--d-ff", help=f"The hidden units of an MLP. Default: d. {_GROWS}")]
+Seed = Annotated[int, Option(help="The seed of a sampled student's free weights.")]

@@ -1,0 +1,79 @@
+"""Printing. Users' text is never read as markup, and control characters never reach the terminal."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from ..verify import Report
+
+EXIT_CODES = {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}
+FAULT = 4
+
+_STYLES = {"proved": "bold green", "refuted": "bold red", "error": "bold red", "unknown": "bold yellow"}
+
+
+def print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def print_error(message: str) -> None:
+    print(f"error: {_printable(message)}", file=sys.stderr)
+
+
+def print_line(text: str = "") -> None:
+    print(_printable(text))
+
+
+def print_verdict(verdict: str, text: str, indent: str = "") -> None:
+    line = Text.assemble(indent, (f"{verdict:<7}", _STYLES[verdict]), "  ", _printable(text))
+    Console(soft_wrap=True).print(line)
+
+
+def print_table(rows: Sequence[Sequence[str]], left: int = 1) -> None:
+    """Columns at their full width, whatever the terminal's: a cut number would mislead. The first `left` align left."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [cell + gap if i < left else gap + cell for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))]
+        print_line(("  " + "  ".join(cells)).rstrip())
+
+
+def print_obligations(obligations: Iterable[dict[str, Any]]) -> None:
+    for obligation in obligations:
+        print_verdict(obligation["verdict"], obligation["statement"], indent="  ")
+        if obligation["verdict"] != "proved":
+            print_line(f"{'':11}{obligation['id']}: {obligation['evidence']}")
+
+
+def print_assumptions(shown: dict[str, Any]) -> None:
+    print_line("Assumed")
+    for assumption in shown["assumptions"]:
+        print_line(f"  {assumption}")
+    if "undecided" in shown:
+        print_line(f"The undecided queries are in {shown['undecided']}")
+
+
+def to_shown(report: "Report") -> dict[str, Any]:
+    """The report as JSON. If it is `unknown`, its undecided queries go to a new temporary folder."""
+    from ..verify.certificate.folder import write_queries
+
+    shown = report.to_json()
+    undecided = [query for item in report.obligations if item.verdict == "unknown" for query in item.queries]
+    if report.verdict == "unknown" and undecided:
+        shown["undecided"] = tempfile.mkdtemp(prefix="narrowproof-undecided-")
+        write_queries(Path(shown["undecided"]), undecided)
+    return shown
+
+
+def _printable(text: str) -> str:
+    escaped = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)
