@@ -93,7 +93,7 @@ def _doubt(query: Query, context: z3.Context) -> str | None:
         return "no false goal guards its premises"
     for goal in query.false_goals:
         if (answer := _solve(query.smtlib(goal), context)) != "sat":
-            return f"Z3 answered {answer} for the false goal {goal}, so the premises may be too strong"
+            return f"Z3 answered {answer} for a false goal, so the premises may be too strong"
     return None
 
 

@@ -54,17 +54,17 @@ class Algebra:
     """Builds the terms of one query. It names them itself, so two different blocks never share a name."""
 
     def __init__(self) -> None:
+        self._inputs = [ZERO]
         self._lines = ["(declare-sort Block 0)", f"(declare-const {ZERO} Block)"]
         self._lines += [f"(declare-fun {name} ({' '.join(['Block'] * n)}) Block)" for name, n in FUNCTIONS.items()]
 
     def fresh(self, label: str) -> str:
         """A block about which nothing is known."""
-        name = f"{label}_{len(self._lines)}"
-        self._lines.append(f"(declare-const {name} Block)")
-        return name
+        self._inputs.append(self._declare(label))
+        return self._inputs[-1]
 
     def call(self, function: str, *arguments: str) -> str:
-        name = self.fresh(function)
+        name = self._declare(function)
         self._lines.append(f"(assert (= {name} {apply(function, *arguments)}))")
         for law in LAWS:
             if law.function == function:
@@ -80,5 +80,12 @@ class Algebra:
     def product(self, row: Blocks, matrix: Sequence[Blocks]) -> list[str]:
         return [self.dot(row, column) for column in zip(*matrix, strict=True)]
 
-    def query(self, name: str, goal: str, false_goals: Sequence[str]) -> Query:
-        return Query(f"student-{name}", "QF_UF", tuple(self._lines), goal, tuple(false_goals))
+    def query(self, name: str, goal: str, false_goals: Sequence[str] = ()) -> Query:
+        """A wrong law tends to force unrelated blocks to be equal, so that is always among the false goals."""
+        collapse = apply("not", apply("distinct", *self._inputs))
+        return Query(f"student-{name}", "QF_UF", tuple(self._lines), goal, (collapse, *false_goals))
+
+    def _declare(self, label: str) -> str:
+        name = f"{label}_{len(self._lines)}"
+        self._lines.append(f"(declare-const {name} Block)")
+        return name

@@ -16,7 +16,7 @@ def embedding_query(construction: Construction) -> Query:
     row = algebra.fresh("teacher_embed")
     (pattern,) = construction.ends["embed"]
     goal = _satisfies(_blocks(algebra, pattern, row, "embed"), construction.groups[0].before, row)
-    return algebra.query("embedding", goal, [f"(= {row} {ZERO})"])
+    return algebra.query("embedding", goal)
 
 
 def layer_query(group: LayerGroup, zero_tensor: str | None) -> Query:
@@ -42,7 +42,7 @@ def induction_query(construction: Construction) -> Query:
     teacher, identity = construction.groups
     steps = ((teacher, teacher), (teacher, identity), (identity, identity))
     goals = [_satisfies(_blocks(algebra, this.after, x, "stream"), then.before, x) for this, then in steps]
-    return algebra.query("induction", conjunction(goals), [f"(= {x} {ZERO})"])
+    return algebra.query("induction", conjunction(goals))
 
 
 def readout_query(construction: Construction) -> Query:
