@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from narrowproof.verify import certify
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--programs", type=int, default=60, help="how many seeded random programs to certify")
+
+
+def pytest_generate_tests(metafunc):
+    if "program_seed" in metafunc.fixturenames:
+        metafunc.parametrize("program_seed", range(metafunc.config.getoption("--programs")))
+
+
+@pytest.fixture(scope="session")
+def pristine(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pristine")
+    certify("dyck1", width=12, layers=4, heads=2, max_len=64, out=folder, save_student=True)
+    return folder
+
+
+@pytest.fixture
+def cert(pristine, tmp_path):
+    """A Dyck-1 certificate with a saved student, for a test to damage."""
+    return shutil.copytree(pristine, tmp_path / "cert")
+
+
+@pytest.fixture
+def bare_cert(cert):
+    """The same without the student and its masks, so that they cannot give away a change."""
+    (cert / "student.safetensors").unlink()
+    (cert / "pinned.safetensors").unlink()
+    return cert

@@ -1,0 +1,111 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from narrowproof.constructions import (
+    ForwardOverflowError,
+    InputError,
+    Sizes,
+    Transformer,
+    forward,
+    load_transformer,
+    save_transformer,
+)
+from narrowproof.constructions.crasp.words import encode
+from narrowproof.constructions.transformer.exact import exact_readout
+from narrowproof.constructions.transformer.forward import softmax_attention, uniform_attention
+from support.models import edited, random_model, small_sizes
+
+SIZES = Sizes(width=5, layers=2, heads=2, d_k=3, d_ff=4)
+
+
+def by_definition(model, word):
+    """Definition A.2, one position at a time."""
+    w = model.tensors
+    xs = [w["embed"][-1]] + [w["embed"][model.alphabet.index(token)] for token in word]
+    for index in range(model.sizes.layers):
+        layer, after = model.layer(index), []
+        for i, x in enumerate(xs):
+            heads = []
+            for q, k, v in zip(layer["W_Q"], layer["W_K"], layer["W_V"], strict=True):
+                scores = np.array([(x @ q) @ (y @ k) / math.sqrt(model.sizes.d_k) for y in xs[: i + 1]])
+                shares = np.exp(scores - np.logaddexp.reduce(scores))
+                heads.extend(sum(share * (y @ v) for share, y in zip(shares, xs, strict=False)))
+            z = x + np.array(heads) @ layer["W_O"]
+            after.append(z + np.maximum(z @ layer["W_1"] + layer["b_1"], 0) @ layer["W_2"] + layer["b_2"])
+        xs = after
+    return np.array(xs), np.array(xs) @ w["readout.w"] + w["readout.b"]
+
+
+@given(small_sizes, st.integers(0, 99), st.text("ab", max_size=6), st.sampled_from([None, "W_Q", "W_K"]))
+def test_forward_equals_the_definition(sizes, seed, word, zero):
+    model = random_model(sizes, seed, zero=zero)
+    run, (stream, scores) = forward(model, word), by_definition(model, word)
+    assert len(run.streams) == 2 * sizes.layers + 1
+    np.testing.assert_allclose(run.streams[-1], stream, atol=1e-9)
+    np.testing.assert_allclose(run.readout, scores, atol=1e-9)
+    if zero:
+        assert float(exact_readout(model, encode(word, model.alphabet))) == pytest.approx(scores[-1], abs=1e-9)
+
+
+def test_exact_pass_refuses_softmax():
+    with pytest.raises(ValueError, match="scores are equal"):
+        exact_readout(random_model(SIZES), encode("a", "ab"))
+
+
+def test_uniform_attention_equals_softmax_across_bands():
+    k, v = np.random.default_rng(0).normal(size=(2, 2, 3000, 3))
+    np.testing.assert_allclose(uniform_attention(v), softmax_attention(np.zeros_like(k), k, v), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["embed", "layers.0.W_K", "layers.1.W_V", "layers.1.b_1", "readout.w"])
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_overflow_is_never_an_answer(name, value):
+    with pytest.raises(ForwardOverflowError):
+        forward(edited(random_model(SIZES), name, ..., value), "ab")
+
+
+def test_long_words_are_refused_before_they_take_quadratic_time():
+    with pytest.raises(InputError, match="32,768"):
+        forward(random_model(SIZES), "a" * 32_769)
+
+
+def test_file_has_the_documented_tensors_and_keeps_transposed_ones(tmp_path):
+    model = random_model(SIZES, alphabet=("(", "é"))
+    model = Transformer(model.alphabet, {name: np.asfortranarray(tensor) for name, tensor in model.tensors.items()})
+    save_transformer(model, tmp_path / "m.safetensors")
+    with safe_open(tmp_path / "m.safetensors", framework="numpy") as file:
+        assert json.loads(file.metadata()["alphabet"]) == ["(", "é"]
+        shapes = [file.get_tensor(name).shape for name in ("embed", "layers.1.W_K", "layers.1.W_O", "readout.b")]
+    assert shapes == [(3, 5), (2, 5, 3), (6, 5), (1,)]
+    loaded = load_transformer(tmp_path / "m.safetensors")
+    assert all(np.array_equal(loaded.tensors[name], tensor) for name, tensor in model.tensors.items())
+    assert loaded.parameters == sum(tensor.size for tensor in model.tensors.values())
+    assert [path.name for path in tmp_path.iterdir()] == ["m.safetensors"]
+
+
+@pytest.mark.parametrize(
+    ("tensors", "metadata", "cause"),
+    [
+        ({"positions": np.zeros(3)}, {}, "not of this model"),
+        ({"layers.1.b_2": None}, {}, "missing"),
+        ({"layers.0.W_Q": None}, {}, "needs layers.0.W_Q"),
+        ({"layers.1.b_2": np.zeros(1)}, {}, "shape"),
+        ({"embed": np.zeros((3, 5), np.float32)}, {}, "F32"),
+        ({}, {"alphabet": '["a", "a"]'}, "distinct"),
+        ({}, {"alphabet": '["a"]'}, "shape"),
+        ({}, {"alphabet": "ab"}, "JSON list"),
+        ({}, {"version": "2"}, "upgrade"),
+    ],
+)
+def test_malformed_files(tmp_path, tensors, metadata, cause):
+    stored = {name: tensor for name, tensor in {**random_model(SIZES).tensors, **tensors}.items() if tensor is not None}
+    save_file(stored, tmp_path / "m", {"alphabet": '["a", "b"]', **metadata})
+    with pytest.raises(InputError, match=cause):
+        load_transformer(tmp_path / "m")

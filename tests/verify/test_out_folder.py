@@ -1,0 +1,102 @@
+"""`--out` replaces a certificate whole or not at all, and touches nothing else."""
+
+import errno
+import itertools
+import os
+import subprocess
+import sys
+
+import pytest
+
+from narrowproof.constructions import InputError, load_program
+from narrowproof.verify import certify, check
+from support import damage
+from support.damage import snapshot
+
+
+def test_replacing_keeps_the_users_files_and_drops_our_stale_ones(cert, tmp_path):
+    theirs = {"notes.txt": b"mine", "queries/mine.smt2": b"(check-sat)", "queries/teacher-mine.smt2": b""}
+    for name, data in theirs.items():
+        (cert / name).write_bytes(data)
+    certify("majority", out=cert)
+    certify("majority", out=tmp_path / "new" / "fresh")
+    assert snapshot(cert) == {**snapshot(tmp_path / "new" / "fresh"), **theirs}
+
+
+@pytest.mark.parametrize(
+    "name", ["certificate.json", "program.cr", "teacher.safetensors", "student.safetensors", "queries"]
+)
+def test_a_users_file_with_one_of_our_names_is_never_replaced(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match=name):
+        certify("majority", out=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == [name] and (tmp_path / name).read_text() == "{}"
+
+
+def test_a_users_own_program_file_serves_and_stays_theirs(tmp_path):
+    source = tmp_path / "program.cr"
+    source.write_bytes(data := load_program("majority").source.replace("\n", "\r\n").encode())
+    certify(source, out=tmp_path)
+    assert check(tmp_path).verdict == "proved"
+    with pytest.raises(InputError, match=r"program\.cr"):
+        certify("dyck1", out=tmp_path)
+    assert source.read_bytes() == data
+
+
+def test_the_list_of_files_cannot_name_others(cert, tmp_path):
+    victims = [tmp_path / "outside.txt", cert / "notes.txt"]
+    for victim in victims:
+        victim.touch()
+    with damage.document(cert) as document:
+        document["files"] += ["../outside.txt", "queries/../notes.txt", "notes.txt", str(victims[0]), 7]
+    certify("majority", out=cert)
+    assert all(victim.exists() for victim in victims)
+
+
+def test_out_must_be_a_folder(tmp_path):
+    (tmp_path / "file").write_text("mine")
+    with pytest.raises(InputError, match="not a folder"):
+        certify("majority", out=tmp_path / "file")
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")], ids=repr)
+def test_a_fault_at_any_rename_leaves_the_earlier_certificate(cert, monkeypatch, fault):
+    before, rename = snapshot(cert), os.replace
+    for failing in itertools.count():
+        calls = itertools.count()
+
+        def faulty(*paths, calls=calls, failing=failing):
+            if next(calls) == failing:
+                raise fault
+            rename(*paths)
+
+        monkeypatch.setattr(os, "replace", faulty)
+        try:
+            certify("tomita1", out=cert)
+            break
+        except (KeyboardInterrupt, InputError):
+            assert snapshot(cert) == before
+    assert failing > 10 and check(cert, program="tomita1").verdict == "proved"
+
+
+KILLED = """
+import os, sys
+from narrowproof.verify import certify
+rename = os.replace
+os.replace = lambda old, new: os._exit(9) if str(new).endswith(sys.argv[2]) else rename(old, new)
+certify("majority", out=sys.argv[1])
+"""
+
+
+def test_a_kill_before_the_swap_leaves_the_earlier_certificate(cert):
+    assert subprocess.run([sys.executable, "-c", KILLED, cert, "teacher.safetensors"], check=False).returncode == 9
+    assert check(cert, program="dyck1").verdict == "proved"
+
+
+def test_a_kill_during_the_swap_is_reported_and_then_undone(cert):
+    before = snapshot(cert)
+    assert subprocess.run([sys.executable, "-c", KILLED, cert, "teacher-answer.smt2"], check=False).returncode == 9
+    with pytest.raises(InputError, match="was killed"):
+        check(cert)
+    certify("dyck1", width=12, layers=4, heads=2, max_len=64, out=cert, save_student=True)
+    assert snapshot(cert) == before
