@@ -109,4 +109,13 @@ def random_program(rng):
     )
 
 
+def telling_program(rng):
+    """A random program that accepts some words and rejects others."""
+    while True:
+        program = random_program(rng)
+        *_, output = program.statements.values()
+        if len({value for _ in range(4) for value in output.values([None, *rng.choices(program.alphabet, k=12)])}) > 1:
+            return program
+
+
 programs = st.randoms(use_true_random=False).map(random_program)

@@ -23,7 +23,7 @@ from narrowproof.verify import certify, certifying, check, run
 from support import damage
 from support.languages import LANGUAGES, short_words
 from support.models import edited
-from support.programs import random_program
+from support.programs import telling_program
 
 
 def test_dyck1_figures():
@@ -49,7 +49,7 @@ def test_every_builtin_certifies_and_checks(name, tmp_path):
 
 def test_random_program_agrees_everywhere_and_is_proved(program_seed):
     rng = random.Random(program_seed)
-    generated, max_len = random_program(rng), rng.choice([1, 9, 84, 85, 340, 1024])
+    generated, max_len = telling_program(rng), rng.choice([1, 9, 84, 85, 340, 1024])
     program = parse(generated.text)
     report = certify(program, max_len=max_len)
     assert report.verdict == "proved"
@@ -77,6 +77,7 @@ def test_random_program_agrees_everywhere_and_is_proved(program_seed):
         'p = #"a" > 1\nok = p && p || !p',
         'ok = #(#"a" < #"b") - #(#"b" > #"a") == 0',
         'r = max(#"a" - #"b", 0)\nok = max(#"a" + r, #"b" + r) > 2',
+        'x = min(#"a", #"a")\nok = max(x, x) > 1',
         'ok = (0 if "a" else 0) >= 0',
         'p = #"a" > 1\nunused = #p\nok = p',
         'ok = #"a" > 999999999 || 1000000 * #"b" == 3 * #"a"',

@@ -17,8 +17,6 @@ from ..smt import Query, apply, conjunction, real, total
 from . import meaning
 from .stream import N, Stream, Wiring
 
-_FOLDED = (Op.ADD, Op.SUB, Op.SCALE)  # no MLP computes these, so their queries can leave its writes undefined
-
 
 class TeacherQueries:
     def __init__(self, program: Program, teacher: Transformer, channel_map: ChannelMap, max_len: int) -> None:
@@ -46,8 +44,7 @@ class TeacherQueries:
                 held = _sums(stream, claim.place, f"(and (> n 1) {meaning.name(node.args[0])})")
             else:
                 held = self._held(index, stream)
-                if node.op not in _FOLDED:
-                    stream.define_mlp_writes(claim.place)
+                stream.define_mlp_writes(self._computed_in(index))
             yield self._query(f"node-{index}", lines, conjunction([held, self._bounded(index)]))
 
     def answer(self) -> Query:
@@ -87,6 +84,15 @@ class TeacherQueries:
             lines.append(apply("assert", fact))
         if self._unit is not None:
             lines.append(f"(assert (= {stream.place(self._unit)} 1.0))")
+
+    def _computed_in(self, index: int) -> list[Place]:
+        """The places whose MLP writes can show that a node is right. Defining fewer is sound, and faster."""
+        node = self._program.nodes[index]
+        if node.op in (Op.ADD, Op.SUB, Op.SCALE):
+            return []
+        # A count is an operand plus a write, and that write is missing from its place if the operand's cancels it.
+        nodes = [index] if node.is_boolean else [index, *node.args]
+        return [self._claims[i].place for i in nodes if i in self._claims]
 
     def _held(self, index: int, stream: Stream) -> str:
         return apply("=", stream.place(self._claims[index].place), meaning.stored(index, self._program.nodes[index]))

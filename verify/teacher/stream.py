@@ -94,8 +94,9 @@ class Stream:
             added.append((Fraction(coefficient), self.read(self._wiring.writes[stage, channel].items(), stage - 1)))
         return total(added)
 
-    def define_mlp_writes(self, place: Place) -> None:
-        for _, stage, channel in self._wiring.expand(place.terms, place.stage):
+    def define_mlp_writes(self, places: Iterable[Place]) -> None:
+        writes = {write[1:] for place in places for write in self._wiring.expand(place.terms, place.stage)}
+        for stage, channel in sorted(writes):
             if stage in self._wiring.hidden:
                 units = [(w, self._unit(stage, unit)) for unit, w in self._wiring.writes[stage, channel].items()]
                 bias = Fraction(self._wiring.biases[stage][1][channel])
