@@ -14,6 +14,8 @@ from ..crasp.words import encode
 from .circuit import ONE, Circuit, Form
 from .gates import HALF, Count, Gates
 
+_MAX_PARTS = 256  # a longer chain of && is split, since the time to prove one unit grows steeply with its inputs
+
 
 @dataclass(frozen=True)
 class _Member:
@@ -154,7 +156,10 @@ class _Lowering:
         parts: list[Form] = []
         for arg in args:
             operand = truth(arg)
-            parts += operand.parts if isinstance(operand, _All) and not operand.negated else [form(arg)]
+            if isinstance(operand, _All) and not operand.negated and len(operand.parts) < _MAX_PARTS:
+                parts += operand.parts
+            else:
+                parts.append(form(arg))
         return _All(tuple(parts))
 
     def _store(self, index: int) -> Form:

@@ -97,6 +97,12 @@ def test_a_deep_program_grows_the_default_student():
     assert shown["student"]["layers"] == shown["teacher"]["layers"] > 12
 
 
+def test_a_very_long_conjunction_is_split():
+    report = certify(parse("ok = " + " && ".join(f'#"a" != {2 * i}' for i in range(260))))
+    assert (report.verdict, report.teacher.sizes.layers) == ("proved", 2)
+    assert [forward(report.teacher, "a" * n).accepted for n in (0, 1, 518, 520)] == [False, True, False, True]
+
+
 def test_nothing_of_the_students_size_is_allocated(tmp_path):
     tracemalloc.start()
     try:
