@@ -24,8 +24,8 @@ def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False))
 
 
-def print_error(message: str) -> None:
-    print(f"error: {_printable(message)}", file=sys.stderr)
+def print_error(message: str, kind: str = "error") -> None:
+    print(f"{kind}: {_printable(message)}", file=sys.stderr)
 
 
 def print_line(text: str = "") -> None:

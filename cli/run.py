@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from . import options
-from .output import print_json, print_line, print_table
+from .output import print_error, print_json, print_line, print_table
 
 if TYPE_CHECKING:
     from ..verify import Trace
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 def run(
     source: Annotated[str, Argument(help="A .cr file, a built-in such as dyck1, or a certificate folder.")],
-    word: Annotated[list[str] | None, Argument(help="Words, such as '(())' or 'a b b'. '' is the empty word.")] = None,
+    word: Annotated[
+        list[str] | None,
+        Argument(help="Words, such as '(())' or 'a b b'. '' is the empty word. Put -- before a word like -+."),
+    ] = None,
     words: Annotated[str | None, Option(metavar="FILE", help="Also read words from a file, one a line.")] = None,
     via: Annotated[str, Option(help="What answers: program, teacher or student.")] = "program",
     trace: Annotated[bool, Option("--trace", help="Show every variable at every position.")] = False,
@@ -45,6 +48,8 @@ def run(
         d_ff=d_ff,
         seed=seed,
     )
+    if warning := next((answer.warning for answer in answers if answer.warning), None):
+        print_error(warning, "warning")
     if as_json:
         print_json({"via": via, "results": [answer.to_json() for answer in answers]})
         return 0

@@ -70,7 +70,10 @@ def certify(
     report = Report(tuple(prove_subject(subject)), None, subject, figures)
     if out is None or report.verdict is not Verdict.PROVED:
         return report
-    student = sample_student(construction, teacher, sizes, seed=seed) if save_student else None
+    try:
+        student = sample_student(construction, teacher, sizes, seed=seed) if save_student else None
+    except InputError as error:
+        raise InputError(f"{error}; the proof needs no student, so drop --save-student") from None
     queries = [query for obligation in report.obligations for query in obligation.queries]
     write_certificate(Path(out), subject, stated_figures(subject, figures), queries, student)
     return replace(report, path=Path(out))

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..constructions.crasp.loading import load_program
 from ..constructions.crasp.program import Program
+from ..constructions.errors import InputError
 from ..constructions.inputs import StrPath, brief
 from .certificate.folder import read_certificate
 from .certificate.record import Figures, Subject, derive_figures, stated_figures
@@ -21,6 +22,8 @@ def check(path: StrPath, *, program: Program | StrPath | None = None) -> Report:
 
     Raises `InputError` if the folder does not hold a well-formed certificate.
     """
+    if path == "":  # an unset variable in a script, which must not pass for the current folder
+        raise InputError("the path is empty; name a certificate folder")
     expected = None if program is None else load_program(program)
     folder, subject, stated = read_certificate(Path(path))
     obligations, figures = prove_subject(subject), None

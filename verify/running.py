@@ -39,10 +39,11 @@ class Answer:
     word: str
     accepted: bool
     trace: Trace | None = None
+    warning: str | None = None  # set if a model's answer is not the program's
 
     def to_json(self) -> dict[str, Any]:
-        shown = {"word": self.word, "accepted": self.accepted}
-        return shown if self.trace is None else {**shown, "trace": vars(self.trace)}
+        shown = {**vars(self), "trace": self.trace and vars(self.trace)}
+        return {key: value for key, value in shown.items() if value is not None}
 
 
 def run(
@@ -128,8 +129,16 @@ def _tokens(word: Word, alphabet: Sequence[str], max_len: int | None) -> tuple[s
 
 def _answer(word: Word, tokens: tuple[str, ...], program: Program, model: Transformer | None, trace: bool) -> Answer:
     scores = None if model is None else readout(model, encode(tokens, model.alphabet)).tolist()
+    expected = interpreter.accepts(program, tokens)
+    accepted = expected if scores is None else scores[-1] > 0
+    text = word if isinstance(word, str) else join_word(tokens, program.alphabet)
+    warning = (
+        f"the program {'accepts' if expected else 'rejects'} {brief(text)}, but the model does not: "
+        "float64 rounding changed its answer, or its weights are wrong"
+    )
     return Answer(
-        word if isinstance(word, str) else join_word(tokens, program.alphabet),
-        interpreter.accepts(program, tokens) if scores is None else scores[-1] > 0,
+        text,
+        accepted,
         Trace(tokens, interpreter.trace(program, tokens), scores) if trace else None,
+        None if accepted == expected else warning,
     )

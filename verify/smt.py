@@ -48,6 +48,10 @@ def conjunction(terms: Iterable[str]) -> str:
     return _fold("and", "true", list(terms))
 
 
+def disjunction(terms: Iterable[str]) -> str:
+    return _fold("or", "false", list(terms))
+
+
 def _fold(function: str, neutral: str, terms: list[str]) -> str:
     """Some solvers reject these functions with fewer than two arguments."""
     return apply(function, *terms) if len(terms) > 1 else terms[0] if terms else neutral

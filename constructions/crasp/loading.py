@@ -25,4 +25,6 @@ def load_program(program: Program | StrPath) -> Program:
     if not os.path.exists(name):  # noqa: PTH110
         remedy = suggestion(name, BUILTINS) or f"; the built-ins are {', '.join(BUILTINS)}"
         raise InputError(f"{name}: is neither a file nor a built-in program{remedy}")
+    if Path(name).is_dir():
+        raise InputError(f"{name}: is a folder; name a program file, or use check for a certificate")
     return read_program(Path(name))

@@ -89,6 +89,8 @@ def _explain(source: Source, error: UnexpectedToken) -> str:
             return "#import is not supported"
         return 'a line starts with a name and =, with #alphabet "a" "b", or with // for a comment'
     found = "the line ends" if token.type == "_NEWLINE" else f"found {brief(str(token))}"
+    if "ALPHABET" in expected and token.isidentifier():
+        return f"{brief(str(token))} is a reserved word; choose another name"
     if "ALPHABET" in expected:
         return f"expected a statement, as in name = expression, but {found}"
     if expected == {"_ASSIGN"}:
@@ -99,7 +101,11 @@ def _explain(source: Source, error: UnexpectedToken) -> str:
         return "comparisons do not chain; join them with &&"
     if token in _WORD_HINTS:
         return f"{found}; {_WORD_HINTS[token]}"
-    if token.type in ("_NEWLINE", "_CLOSE", "_COMMA"):
+    if source.text[: _offset(token)].split()[-1:] == ["not"]:
+        return f"{found} after 'not'; write ! to negate"
+    if token.type == "_COMMA":
+        return f"{found}, which stands only between the two counts of min or max"
+    if token.type in ("_NEWLINE", "_CLOSE"):
         return f"{found}, but the expression is incomplete or its brackets do not match"
     return f"expected an operator or the end of the line, but {found}"
 

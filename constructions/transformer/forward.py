@@ -103,7 +103,7 @@ def read_out(model: Transformer, x: Array) -> Array:
 def _finite(values: Array, where: str) -> Array:
     if not np.isfinite(values).all():
         raise ForwardOverflowError(
-            f"float64 overflow in {where}, so this run has no answer; use a smaller model or smaller free weights"
+            f"float64 overflow in {where}, so this run has no answer; a narrower or shallower student may stay in range"
         )
     return values
 

@@ -46,12 +46,12 @@ def load_tensors(path: Path, dtype: str) -> tuple[dict[str, NDArray[Any]], tuple
     try:
         with safe_open(path, framework="numpy") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            for name in names:
-                if (found := file.get_slice(name).get_dtype()) != dtype:
-                    raise InputError(f"{path}: the tensor {brief(name)} has type {found}, not {dtype}")
-            tensors = {name: file.get_tensor(name) for name in names}
-    except (OSError, SafetensorError) as error:
+            types = {name: file.get_slice(name).get_dtype() for name in names}
+            tensors = {name: file.get_tensor(name) for name in names if types[name] == dtype}
+    except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{path}: is truncated or not a safetensors file ({error})") from error
+    if odd := [name for name in names if name not in tensors]:
+        raise InputError(f"{path}: the tensor {brief(odd[0])} has type {types[odd[0]]}, not {dtype}")
     if metadata.get("version", "1") != "1":
         raise InputError(f"{path}: has format version {brief(metadata['version'])}; upgrade narrowproof to read it")
     try:

@@ -81,6 +81,12 @@ def test_run(command, cert, source, via):
     ]
 
 
+def test_run_warns_when_rounding_changes_an_answer(command):
+    Path("big.cr").write_text('ok = #(10000000000 * #"a" > #"b") == #true')
+    code, shown, err = command("run big.cr a --via teacher --max-len 1000000")
+    assert (code, shown["results"][0]["accepted"], err) == (0, False, f"warning: {shown['results'][0]['warning']}\n")
+
+
 def test_trace(command):
     trace = command("run dyck1 '())' --trace --via teacher")[1]["results"][0]["trace"]
     assert len(trace["variables"]) == 7 and trace["variables"]["closed"] == [0, 0, 1, 2]

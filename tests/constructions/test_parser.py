@@ -71,7 +71,10 @@ def test_nodes_are_numbered_in_reading_order_and_shared():
         ('ok = 0 < #"a" < 3', "1:15", "chain"),
         ('ok = #"a" > 0.5', "1:14", "integers"),
         ('ok "a"', "1:4", "expected ="),
-        ('true = "a"', "1:1", "expected a statement"),
+        ('true = "a"', "1:1", "reserved"),
+        ('3 = "a"', "1:1", "expected a statement"),
+        ('ok = not "a"', "1:10", "write !"),
+        ('ok = max(#"a", 1, 2) > 0', "1:17", "two counts"),
         ('ok = "a" "b"', "1:10", "expected an operator"),
         ("# a comment", "1:1", "//"),
         ("#import pos_even", "1:1", "#import"),
@@ -149,7 +152,7 @@ def test_unreadable_programs(tmp_path):
     (tmp_path / "latin.cr").write_bytes('\nok = "é"'.encode("latin-1"))
     for name, cause in (
         (tmp_path / "latin.cr", ":2: is not UTF-8"),
-        (tmp_path, "not a regular file"),
+        (tmp_path, "is a folder"),
         ("dyck", "did you mean 'dyck1'"),
         ("x" * 5000, "neither a file nor a built-in"),
         ("dyck1:3", "no parameter"),

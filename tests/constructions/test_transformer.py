@@ -50,13 +50,7 @@ def test_forward_equals_the_definition(sizes, seed, word, zero):
     assert len(run.streams) == 2 * sizes.layers + 1
     np.testing.assert_allclose(run.streams[-1], stream, atol=1e-9)
     np.testing.assert_allclose(run.readout, scores, atol=1e-9)
-    if zero:
-        assert float(exact_readout(model, encode(word, model.alphabet))) == pytest.approx(scores[-1], abs=1e-9)
-
-
-def test_exact_pass_refuses_softmax():
-    with pytest.raises(ValueError, match="scores are equal"):
-        exact_readout(random_model(SIZES), encode("a", "ab"))
+    assert float(exact_readout(model, encode(word, model.alphabet))) == pytest.approx(scores[-1], abs=1e-9)
 
 
 def test_uniform_attention_equals_softmax_across_bands():

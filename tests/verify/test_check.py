@@ -18,7 +18,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 def assert_names_a_differing_word(folder):
     report = check(folder)
     assert (report.verdict, report.pinned, report.samples) == ("refuted", None, None)
-    assert run(folder, [report.word], via="teacher") != run(folder, [report.word], via="program")
+    (teacher,), (program,) = run(folder, [report.word], via="teacher"), run(folder, [report.word], via="program")
+    assert teacher.accepted != program.accepted and teacher.warning and not program.warning
 
 
 def test_version_1_certificates_still_check():
@@ -75,6 +76,7 @@ def test_a_longer_stated_length(bare_cert):
         lambda d: d.update(q=2),
         lambda d: d.update(q=256),
         lambda d: d.update(arithmetic="float32"),
+        lambda d: d.update(embedding="tight"),
         lambda d: d.update(preserves="answer"),
         lambda d: d.update(paper={"pinned": 1, "samples": 1}),
         lambda d: d["weight_set"].pop(),
@@ -92,6 +94,7 @@ def test_a_changed_figure(bare_cert, change):
 def test_the_stored_pattern_is_what_gets_proved(bare_cert):
     with damage.document(bare_cert) as document:
         document["construction"]["groups"][1]["weights"]["b_2"] = [["free", "free"]]
+        document["embedding"] = "custom"
         document["pinned"] -= 2 * 8  # what that saves in two identity layers
         document["samples"] = sample_bound(*(document[key] for key in ("pinned", "q", "eps", "delta")))
     found = verdicts(check(bare_cert).obligations)
@@ -177,6 +180,20 @@ def test_a_missing_file(cert, name):
 def test_a_foreign_document(cert, old, new, cause):
     damage.rewrite(cert / "certificate.json", old, new)
     with pytest.raises(InputError, match=cause):
+        check(cert)
+
+
+def test_an_empty_path_is_not_the_current_folder(cert, monkeypatch):
+    monkeypatch.chdir(cert)
+    assert check(".").verdict == "proved"
+    with pytest.raises(InputError, match="empty"):
+        check("")
+
+
+def test_a_shape_that_numpy_cannot_hold(cert):
+    header = json.dumps({"embed": {"dtype": "F64", "shape": [1] * 70, "data_offsets": [0, 8]}}).encode()
+    (cert / "teacher.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(8))
+    with pytest.raises(InputError, match="not a safetensors file"):
         check(cert)
 
 

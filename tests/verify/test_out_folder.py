@@ -48,9 +48,36 @@ def test_the_list_of_files_cannot_name_others(cert, tmp_path):
     for victim in victims:
         victim.touch()
     with damage.document(cert) as document:
-        document["files"] += ["../outside.txt", "queries/../notes.txt", "notes.txt", str(victims[0]), 7]
+        document["files"] |= dict.fromkeys(["../outside.txt", "queries/../notes.txt", "notes.txt", str(victims[0])])
     certify("majority", out=cert)
     assert all(victim.exists() for victim in victims)
+
+
+@pytest.mark.parametrize("name", ["program.cr", "student.safetensors"])
+def test_an_edited_program_or_student_is_never_replaced(cert, name):
+    with (cert / name).open("ab") as file:
+        file.write(b"// mine")
+    before = snapshot(cert)
+    with pytest.raises(InputError, match=name):
+        certify("majority", out=cert)
+    assert snapshot(cert) == before
+
+
+def test_a_certificates_program_can_be_edited_and_certified_in_place(cert):
+    damage.rewrite(cert / "program.cr", "== 0", "<= 1")
+    certify(cert / "program.cr", out=cert)
+    assert check(cert).verdict == "proved" and "<= 1" in (cert / "program.cr").read_text()
+
+
+@pytest.mark.parametrize("planted", ["added/notes.txt", "old/notes.txt", "added", "old"])
+def test_a_strangers_journal_touches_nothing(tmp_path, planted):
+    (tmp_path / "notes.txt").write_text("mine")
+    path = tmp_path / ".narrowproof-previous" / planted
+    path.parent.mkdir(parents=True)
+    path.touch() if path.suffix else path.symlink_to("..")
+    with pytest.raises(InputError, match="not left by narrowproof"):
+        certify("majority", out=tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 def test_out_must_be_a_folder(tmp_path):

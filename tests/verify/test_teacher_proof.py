@@ -184,6 +184,9 @@ def test_rounding_alone_refutes_nothing():
     teacher = edited(teacher, "layers.0.b_2", [a, b], [weights[b] * 2.0**60, -weights[a] * 2.0**60])
     assert any(forward(teacher, word).accepted != accepts(program, word) for word in short_words("ab", 8))
     assert find_difference(program, teacher, 64) is None
+    # Nor where W_Q and W_K are both in use, although no score differs from 0.
+    teacher = edited(edited(teacher, "layers.0.W_Q", (0, 0, 0), 1), "layers.0.W_K", (0, 0, 1), 1)
+    assert find_difference(program, teacher, 64) is None
 
 
 def test_queries_differ_only_in_their_numbers_as_the_length_grows():

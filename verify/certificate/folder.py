@@ -1,5 +1,6 @@
 """A certificate's folder: which files it has, and which of them are ours to replace."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -54,7 +55,7 @@ def write_certificate(
 ) -> None:
     """Replace the folder's certificate, whole or not at all."""
     try:
-        with staging(folder) as staged:
+        with staging(folder, _is_our_name) as staged:
             ours = _owned(folder)
             if PROGRAM in ours or not _holds(folder / PROGRAM, subject.program.source):
                 (staged / PROGRAM).write_bytes(subject.program.source.encode())
@@ -64,7 +65,7 @@ def write_certificate(
                 masks = pinned_masks(subject.construction, subject.teacher, subject.student)
                 save_tensors(masks, student.alphabet, staged / MASKS)
             write_queries(staged / QUERIES, queries)
-            files = files_in(staged)
+            files = dict.fromkeys(files_in(staged)) | _digests(staged)
             (staged / DOCUMENT).write_bytes(dump_document(subject, stated, files).encode())
             # A stranger's student or mask file is in the way even if we write none, since `check` would read it.
             _require_free(folder, {*files, STUDENT, MASKS} - ours)
@@ -80,19 +81,31 @@ def write_queries(folder: Path, queries: Iterable[Query]) -> None:
         (folder / f"{query.name}.smt2").write_bytes(query.smtlib().encode())
 
 
+def _is_our_name(name: str) -> bool:
+    return name in _FIXED_NAMES or _QUERY_NAME.fullmatch(name) is not None
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    """Of the files that a user has reason to edit. They tell only whose a file is, and play no part in a proof."""
+    digests = {}
+    for name in (PROGRAM, STUDENT):
+        if (folder / name).is_file():
+            with (folder / name).open("rb") as file:
+                digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
+
+
 def _owned(folder: Path) -> set[str]:
-    """The files that an earlier certificate lists as its own. The list is believed only for names that we write."""
+    """The files that an earlier certificate lists as its own, but for those that the user has edited since."""
     if not os.path.lexists(folder / DOCUMENT):
         return set()
     try:
         listed = read_document(folder / DOCUMENT).get("files")
     except InputError as error:
-        raise InputError(
-            f"--out will not replace a file that it cannot read as its own; move it away.\n{error}"
-        ) from None
-    names = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
-    ours = {name for name in names if name in _FIXED_NAMES or _QUERY_NAME.fullmatch(name)}
-    return {DOCUMENT, *(name for name in ours if not (folder / name).is_dir())}
+        raise InputError(f"{error}\n--out cannot tell which files here are its own, so it changed none") from None
+    listed = listed if isinstance(listed, dict) else {}
+    edited = {name for name, digest in _digests(folder).items() if listed.get(name) != digest}
+    return {DOCUMENT, *(name for name in listed if _is_our_name(name) and not (folder / name).is_dir())} - edited
 
 
 def _holds(path: Path, source: str) -> bool:
@@ -108,4 +121,4 @@ def _require_free(folder: Path, names: set[str]) -> None:
     taken = [QUERIES] if queries.is_symlink() or (queries.exists() and not queries.is_dir()) else []
     taken += [name for name in sorted(names) if os.path.lexists(folder / name)]
     if taken:
-        raise InputError(f"{folder / taken[0]}: is not part of a certificate; move it, or choose another --out")
+        raise InputError(f"{folder / taken[0]}: is not a file as certify wrote it; move it, or choose another --out")

@@ -1,9 +1,10 @@
 """What a certificate is about, and the figures that follow from it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...constructions.blocks.construction import Construction, named_sizes
+from ...constructions.blocks.paper import PAPER_EMBEDDING
 from ...constructions.blocks.sampler import weight_set
 from ...constructions.blocks.sizing import require_fit
 from ...constructions.channels import ChannelMap
@@ -37,7 +38,6 @@ class Subject:
 
     def settings(self) -> dict[str, Any]:
         return {
-            "embedding": self.construction.name,
             "student": asdict(self.student),
             "max_len": self.max_len,
             "eps": self.eps,
@@ -85,7 +85,7 @@ def derive_figures(subject: Subject) -> Figures:
     )
 
 
-STATED_KEYS = ("arithmetic", "preserves", "teacher", "pinned", "samples", "paper", "weight_set")
+STATED_KEYS = ("arithmetic", "embedding", "preserves", "teacher", "pinned", "samples", "paper", "weight_set")
 
 
 def stated_figures(subject: Subject, figures: Figures) -> dict[str, Any]:
@@ -93,6 +93,7 @@ def stated_figures(subject: Subject, figures: Figures) -> dict[str, Any]:
     teacher, paper = subject.teacher, figures.baselines["paper"]
     return {
         "arithmetic": "real",
+        "embedding": "paper" if replace(subject.construction, name="paper") == PAPER_EMBEDDING else "custom",
         "preserves": "stream",
         "teacher": {"layers": teacher.sizes.layers, "width": teacher.sizes.width, "parameters": teacher.parameters},
         **asdict(figures.bound),

@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer", float: "a decimal number"}
 
 
-def dump_document(subject: Subject, stated: dict[str, Any], files: list[str]) -> str:
+def dump_document(subject: Subject, stated: dict[str, Any], files: dict[str, str | None]) -> str:
     channel_map, construction = subject.channel_map, subject.construction
     groups = [
         {**vars(group), "weights": dict(group.weights), "extra_heads": dict(group.extra_heads)}
@@ -60,7 +60,9 @@ def read_document(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats, parse_int=_bounded_integer)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: is truncated or not JSON ({error.msg}); certify again") from None
+        raise InputError(
+            f"{path}:{error.lineno}: is truncated or not JSON ({error.msg}); restore it, or certify into a new folder"
+        ) from None
     except RecursionError:
         raise InputError(f"{path}: nests too deeply to be a certificate") from None
     except InputError as error:

@@ -8,7 +8,7 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 JOURNAL = ".narrowproof-previous"
@@ -18,12 +18,13 @@ _OLD, _ADDED = "old", "added"  # in the journal: copies of the replaced files, a
 
 
 @contextlib.contextmanager
-def staging(folder: Path) -> Iterator[Path]:
+def staging(folder: Path, may_write: Callable[[str], bool]) -> Iterator[Path]:
     """Lock the folder, undo an unfinished swap, and give an empty folder to write the new files in."""
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         try:
+            _require_own_journal(folder, may_write)
             _undo(folder)
             shutil.rmtree(folder / STAGING, ignore_errors=True)
             (folder / STAGING).mkdir()
@@ -68,19 +69,21 @@ def _undo(folder: Path) -> None:
     journal = folder / JOURNAL
     if not os.path.lexists(journal):
         return
-    old, added = files_in(journal / _OLD), files_in(journal / _ADDED)
-    links = [
-        journal,
-        journal / _OLD,
-        *(folder / parent for name in (*old, *added) for parent in Path(name).parents[:-1]),
-    ]
-    if any(path.is_symlink() for path in links):
-        raise OSError(f"{JOURNAL} leads out of the folder; remove it")
-    for name in old:
+    for name in files_in(journal / _OLD):
         (journal / _OLD / name).replace(folder / name)
-    for name in added:
+    for name in files_in(journal / _ADDED):
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(journal)
+
+
+def _require_own_journal(folder: Path, may_write: Callable[[str], bool]) -> None:
+    """A journal can come with a stranger's folder, so it may touch only the names that a swap writes."""
+    journal = folder / JOURNAL
+    names = [name for part in (_OLD, _ADDED) for name in files_in(journal / part)]
+    paths = [journal, journal / _OLD, journal / _ADDED]
+    paths += [folder / parent for name in names for parent in Path(name).parents[:-1]]
+    if any(path.is_symlink() for path in paths) or not all(map(may_write, names)):
+        raise OSError(f"{JOURNAL} was not left by narrowproof; remove it")
 
 
 def _keep(source: Path, copy: Path) -> None:

@@ -75,6 +75,4 @@ def _gap(stream: Array, invariant: Row, teacher: Array) -> float:
 def _worst(gaps: Iterator[float]) -> Witness | None:
     if (gap := max(gaps)) <= _TOLERANCE:
         return None
-    return Witness(
-        f"a student of width {_STUDENT.width}, with a teacher of width {_TEACHER.width}, is off by {gap:.3g}"
-    )
+    return Witness(f"off by {gap:.3g} for a random teacher of {_TEACHER} in a student of {_STUDENT}")

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...constructions.channels import Place
 from ...constructions.transformer.model import Array, Transformer
-from ..smt import apply, total
+from ..smt import apply, disjunction, total
 
 N = "(to_real n)"
 
@@ -105,8 +105,11 @@ class Stream:
     def _write(self, stage: int, channel: int) -> str:
         name = f"write_{stage}_{channel}"
         if self._declare(name) and stage == 0:
-            rows = self._wiring.writes[stage, channel].items()
-            self._lines.append(f"(assert (= {name} {total((w, f'(ite (= token {row}) {N} 0.0)') for row, w in rows)}))")
+            tests: dict[Fraction, list[str]] = defaultdict(list)  # one case for each value, not for each token
+            for row, value in self._wiring.writes[stage, channel].items():
+                tests[value].append(f"(= token {row})")
+            cases = [(value, apply("ite", disjunction(rows), N, "0.0")) for value, rows in tests.items()]
+            self._lines.append(f"(assert (= {name} {total(cases)}))")
         return name
 
     def _unit(self, stage: int, unit: int) -> str:

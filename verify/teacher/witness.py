@@ -24,27 +24,23 @@ _REPLAYS = 5
 def find_difference(program: Program, teacher: Transformer, max_len: int) -> Witness | None:
     """A word of up to `max_len` tokens with different answers, if a seeded and bounded search meets one.
 
-    The search runs in float64, where rounding can flip an answer. So a find counts only if exact arithmetic confirms
-    it or, where attention is not uniform, if the readout is far from 0.
+    The search runs in float64, where rounding can flip an answer, so a find counts only if a rational pass confirms
+    it. Where attention is not uniform, that pass rounds softmax, and its readout must also be clear of 0.
     """
     uniform = teacher.zero_score_tensor() is not None
-    longest = min(max_len, MAX_WITNESS_TOKENS if uniform else 256)
-    for tokens, accepted, score in itertools.islice(_suspects(program, teacher, longest), _REPLAYS):
-        if uniform:
-            confirmed = (exact_readout(teacher, encode(tokens, teacher.alphabet)) > 0) != accepted
-        else:
-            confirmed = abs(score) > 1e-3
-        if confirmed:
+    longest = min(max_len, MAX_WITNESS_TOKENS if uniform else 32)
+    for tokens, accepted in itertools.islice(_suspects(program, teacher, longest), _REPLAYS):
+        score = exact_readout(teacher, encode(tokens, teacher.alphabet))
+        if (score > 0) != accepted and (uniform or abs(score) > 1e-9):
             word = join_word(tokens, program.alphabet)
             shown = f"the word {word!r}" if word else "the empty word"
             answers = ("accepts", "rejects") if accepted else ("rejects", "accepts")
-            arithmetic = "exact arithmetic" if uniform else "float64"
-            return Witness(f"the program {answers[0]} {shown}, and the teacher {answers[1]} it in {arithmetic}", word)
+            return Witness(f"the program {answers[0]} {shown}, and the teacher {answers[1]} it", word)
     return None
 
 
-def _suspects(program: Program, teacher: Transformer, longest: int) -> Iterator[tuple[list[str], bool, float]]:
-    """From each batch, the shortest prefix with different answers: its tokens, the program's answer and the readout."""
+def _suspects(program: Program, teacher: Transformer, longest: int) -> Iterator[tuple[list[str], bool]]:
+    """From each batch, the shortest prefix with different answers: its tokens, and the program's answer."""
     bos, work = len(program.alphabet), 0
     teacher_row = np.array([*map(teacher.alphabet.index, program.alphabet), bos])
     for words in _candidates(bos, longest):
@@ -59,7 +55,7 @@ def _suspects(program: Program, teacher: Transformer, longest: int) -> Iterator[
         accepted = evaluate(program, rows)[program.output]
         for length, word in np.argwhere(((scores > 0) != accepted).T)[:1]:
             tokens = [program.alphabet[row] for row in words[word, :length]]
-            yield tokens, bool(accepted[word, length]), float(scores[word, length])
+            yield tokens, bool(accepted[word, length])
 
 
 def _candidates(tokens: int, longest: int) -> Iterator[Rows]:
