@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := cli constructions symbolic verify
+SOURCES := benchmarks cli constructions symbolic verify
 
 .PHONY: demo test lint types bench
 
@@ -19,7 +19,7 @@ lint: .venv/installed
 types: .venv/installed
 	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/narrowproof" && cd "$$tmp" && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file narrowproof/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
-	$(addprefix narrowproof/,$(PACKAGES))
+	$(addprefix narrowproof/,$(SOURCES))
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/scaling.py
