@@ -11,7 +11,7 @@ from .circuit import Flag, Form, Mean, Number, Relus
 from .lowering import Lowered
 
 
-def teacher_sizes(lowered: Lowered) -> Sizes:
+def _teacher_sizes(lowered: Lowered) -> Sizes:
     """One head, with a value dimension for each mean and a hidden unit for each ReLU of the fullest layer."""
     means: Counter[int] = Counter()
     units: Counter[int] = Counter()
@@ -26,7 +26,7 @@ def teacher_sizes(lowered: Lowered) -> Sizes:
 
 def emit_weights(lowered: Lowered, alphabet: tuple[str, ...]) -> Transformer:
     """W_Q and W_K stay zero, which makes attention uniform."""
-    shapes = teacher_sizes(lowered).shapes(len(alphabet))
+    shapes = _teacher_sizes(lowered).shapes(len(alphabet))
     model = Transformer(alphabet, {name: np.zeros(shape) for name, shape in shapes.items()})
     used: Counter[int] = Counter()  # value dimensions or hidden units, by stage
     for channel, (writer, stage, _) in enumerate(lowered.circuit.channels):

@@ -29,6 +29,11 @@ def test_sizes_do_not_depend_on_the_length(generated):
     assert len({compile_program(program, max_len).teacher.sizes for max_len in (1, 64, 10**6)}) == 1
 
 
+def test_nor_do_they_with_constants_that_strain_float64():
+    program = parse('ok = #"a" - #"b" == 999999999')
+    assert compile_program(program, 1).teacher.sizes == compile_program(program, 10**9).teacher.sizes
+
+
 @given(programs, st.data())
 def test_each_layer_holds_the_programs_values(generated, data):
     word = data.draw(st.text(generated.alphabet, max_size=20))
