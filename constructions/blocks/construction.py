@@ -58,9 +58,8 @@ AXES: dict[str, tuple[tuple[Span, ...], tuple[Span, ...]]] = {
 
 
 class Block(NamedTuple):
-    """One block, in each of some layers and heads. `part` names the piece of the construction that it belongs to."""
+    """One block, in each of some layers and heads."""
 
-    part: str
     tensor: str
     fill: Fill
     layers: Span
@@ -113,15 +112,15 @@ class Construction:
     def blocks(self) -> Iterator[Block]:
         """Every block, free ones too. Together they cover each weight of the student once."""
         (once,) = _SINGLE
-        yield from _blocks("embedding", "embed", self.ends["embed"], once, once)
+        yield from _blocks("embed", self.ends["embed"], once, once)
         for group in self.groups:
-            part, layers = f"{group.reference} layers", _LAYERS[group.reference]
+            layers = _LAYERS[group.reference]
             for tensor, pattern in group.weights.items():
-                yield from _blocks(part, tensor, pattern, layers, _TEACHER_HEADS if tensor in HEAD_TENSORS else once)
+                yield from _blocks(tensor, pattern, layers, _TEACHER_HEADS if tensor in HEAD_TENSORS else once)
             for tensor, pattern in group.extra_heads.items():
-                yield from _blocks(part, tensor, pattern, layers, _EXTRA_HEADS)
+                yield from _blocks(tensor, pattern, layers, _EXTRA_HEADS)
         for tensor in ("readout.w", "readout.b"):
-            yield from _blocks("readout", tensor, self.ends[tensor], once, once)
+            yield from _blocks(tensor, self.ends[tensor], once, once)
 
 
 def named_sizes(sizes: Sizes, suffix: str = "") -> dict[str, int]:
@@ -134,11 +133,11 @@ def size_values(teacher: Sizes, student: Sizes, tokens: int) -> dict[str, int]:
     return {**named_sizes(student), **named_sizes(teacher, "_star"), "V": tokens + 1}
 
 
-def _blocks(part: str, tensor: str, pattern: Pattern, layers: Span, heads: Span) -> Iterator[Block]:
+def _blocks(tensor: str, pattern: Pattern, layers: Span, heads: Span) -> Iterator[Block]:
     row_spans, column_spans = AXES[tensor]
     for rows, fills in zip(row_spans, pattern, strict=True):
         for columns, fill in zip(column_spans, fills, strict=True):
-            yield Block(part, tensor, fill, layers, heads, rows, columns)
+            yield Block(tensor, fill, layers, heads, rows, columns)
 
 
 def _completed(patterns: Mapping[str, Pattern], tensors: tuple[str, ...], has_teacher: bool) -> Mapping[str, Pattern]:

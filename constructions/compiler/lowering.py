@@ -120,9 +120,8 @@ class _Lowering:
         node, name = self._program.nodes[index], self._name(index)
         lead = self._stored[node.args[0]].minus(self._stored[node.args[1]])
         if node.op in (Op.EQ, Op.NE):
-            differ = self._gates.positive(lead, f"{name}: above") + self._gates.positive(
-                lead.times(-1), f"{name}: below"
-            )
+            differ = self._gates.positive(lead, f"{name}: above")
+            differ += self._gates.positive(lead.times(-1), f"{name}: below")
             return differ if node.op is Op.NE else ONE - differ
         return _Positive(lead if node.op in (Op.GT, Op.LE) else lead.times(-1), negated=node.op in (Op.LE, Op.GE))
 

@@ -48,7 +48,7 @@ def _layout(value: Any, indent: str) -> str:
     inner = indent + "  "
     if isinstance(value, dict) and value and "node" not in value:
         items, ends = [f"{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items()], "{}"
-    elif isinstance(value, list) and value and isinstance(value[0], dict | str):
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
         items, ends = [_layout(item, inner) for item in value], "[]"
     else:
         return json.dumps(value, allow_nan=False)
