@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := benchmarks cli constructions symbolic verify
+SOURCES := $(wildcard benchmarks cli constructions learning spectral symbolic verify)
 
 .PHONY: demo test lint types bench
 
@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/narrowproof check cert
 
 test: lint types
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -26,5 +26,5 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
 	touch $@

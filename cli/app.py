@@ -1,5 +1,7 @@
 """The commands, and the one place where an exception becomes a message and an exit code."""
 
+import importlib
+import importlib.util
 import signal
 import sys
 import traceback
@@ -9,14 +11,18 @@ from typing import Annotated
 
 import typer
 
-from .certify import certify
-from .check import check
 from .output import EXIT_CODES, FAULT, print_error, print_json
-from .run import run
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (certify, check, run):
-    app.command()(command)
+spectral = typer.Typer(rich_markup_mode=None, help="Transformers that run, or learn, the power method.")
+for group, modules in (
+    (app, ("certify", "check", "run", "bound", "audit", "equiv", "export", "learn")),
+    (spectral, ("pca", "cluster", "confirm", "train", "predict", "reproduce")),
+):
+    for name in modules:
+        if importlib.util.find_spec(f".{name}", __package__):
+            group.command()(getattr(importlib.import_module(f".{name}", __package__), name))
+app.add_typer(spectral, name="spectral")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,44 +1,17 @@
 """C-RASP programs, the Transformer, the compiler from one to the other, and block constructions. No solver."""
 
-from .blocks.construction import Construction, Fill, LayerGroup
-from .blocks.paper import PAPER_EMBEDDING
-from .blocks.sampler import pinned_masks, sample_student, weight_set
-from .blocks.sizing import student_sizes
-from .compiler import Compiled, compile_program
-from .crasp.interpreter import accepts, trace
-from .crasp.library import BUILTINS
-from .crasp.loading import load_program
-from .crasp.parser import parse
-from .crasp.program import Program
-from .errors import ForwardOverflowError, InputError, NarrowproofError
-from .transformer.forward import Activations, forward
-from .transformer.model import Sizes, Transformer
-from .transformer.storage import load_transformer, save_transformer
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "BUILTINS",
-    "PAPER_EMBEDDING",
-    "Activations",
-    "Compiled",
-    "Construction",
-    "Fill",
-    "ForwardOverflowError",
-    "InputError",
-    "LayerGroup",
-    "NarrowproofError",
-    "Program",
-    "Sizes",
-    "Transformer",
-    "accepts",
-    "compile_program",
-    "forward",
-    "load_program",
-    "load_transformer",
-    "parse",
-    "pinned_masks",
-    "sample_student",
-    "save_transformer",
-    "student_sizes",
-    "trace",
-    "weight_set",
-]
+if TYPE_CHECKING:
+    from .exports import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        exports = importlib.import_module(".exports", __name__)
+        if name == "__all__" or name in exports.__all__:
+            return getattr(exports, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __getattr__("__all__")

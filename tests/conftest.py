@@ -1,9 +1,12 @@
+import os
 import shutil
 
 import pytest
 from hypothesis import settings
 
 from narrowproof.verify import certify
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run in two processes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

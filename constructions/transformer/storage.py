@@ -1,8 +1,6 @@
 """Weights and masks as safetensors files."""
 
 import json
-import os
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from safetensors.numpy import save_file
 
 from ..errors import InputError
 from ..inputs import StrPath, brief, require_file
+from ..outputs import atomic
 from .model import MAX_PARAMETERS, Transformer
 
 _MAX_BYTES = 8 * MAX_PARAMETERS + 100_000_000  # the tensors, and the largest header that safetensors reads
@@ -24,20 +23,12 @@ def save_tensors(tensors: Mapping[str, NDArray[Any]], alphabet: Sequence[str], p
 
     Version 1 has no `version` key: safetensors orders several keys at random, so files would not be reproducible.
     """
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     try:
-        partial.touch()
-        mode = partial.stat().st_mode
-        save_file(contiguous, partial, metadata={"alphabet": json.dumps(list(alphabet))})
-        partial.chmod(mode)  # the writer would leave the file private to its owner
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except (OSError, SafetensorError) as error:
+        with atomic(path) as partial:
+            save_file(contiguous, partial, metadata={"alphabet": json.dumps(list(alphabet))})
+    except SafetensorError as error:
         raise InputError(f"{path}: cannot be written: {error}") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def load_tensors(path: Path, dtype: str) -> tuple[dict[str, NDArray[Any]], tuple[str, ...]]:

@@ -1,0 +1,44 @@
+"""The public names. The package loads them on first use, so that its errors and guards need no library."""
+
+from .blocks.construction import Construction, Fill, LayerGroup
+from .blocks.paper import PAPER_EMBEDDING
+from .blocks.sampler import pinned_masks, sample_student, weight_set
+from .blocks.sizing import student_sizes
+from .compiler import Compiled, compile_program
+from .crasp.interpreter import accepts, trace
+from .crasp.library import BUILTINS
+from .crasp.loading import load_program
+from .crasp.parser import parse
+from .crasp.program import Program
+from .errors import ForwardOverflowError, InputError, NarrowproofError
+from .transformer.forward import Activations, forward
+from .transformer.model import Sizes, Transformer
+from .transformer.storage import load_transformer, save_transformer
+
+__all__ = [
+    "BUILTINS",
+    "PAPER_EMBEDDING",
+    "Activations",
+    "Compiled",
+    "Construction",
+    "Fill",
+    "ForwardOverflowError",
+    "InputError",
+    "LayerGroup",
+    "NarrowproofError",
+    "Program",
+    "Sizes",
+    "Transformer",
+    "accepts",
+    "compile_program",
+    "forward",
+    "load_program",
+    "load_transformer",
+    "parse",
+    "pinned_masks",
+    "sample_student",
+    "save_transformer",
+    "student_sizes",
+    "trace",
+    "weight_set",
+]
