@@ -38,6 +38,7 @@ def evaluate(program: Program, rows: Rows) -> list[NDArray[Any]]:
             f"{MAX_VALUES:,} values; use a shorter word"
         )
     integer = _integer_type(program, rows.shape[-1])
+    is_token, positions = rows != len(program.alphabet), rows.shape[-1]
     values: list[NDArray[Any]] = []
     for node in program.nodes:
         operands = [values[arg] for arg in node.args]
@@ -49,7 +50,12 @@ def evaluate(program: Program, rows: Rows) -> list[NDArray[Any]]:
             case Op.NUMBER:
                 value = np.full(rows.shape, node.value, dtype=integer)
             case Op.COUNT:
-                value = np.cumsum(operands[0] & (rows != len(program.alphabet)), axis=-1).astype(integer)
+                value = np.cumsum(operands[0] & is_token, axis=-1).astype(integer, copy=False)
+            case Op.PERIODIC:
+                value = is_token & (np.arange(-1, positions - 1) % node.modulus == node.value)
+            case Op.PREVIOUS:
+                value = np.zeros(rows.shape, dtype=bool)
+                value[..., node.value + 1 :] = operands[0][..., 1 : max(1, positions - node.value)]
             case Op.SCALE:
                 value = node.value * operands[0]
             case Op.IF:

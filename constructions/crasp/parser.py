@@ -85,8 +85,6 @@ def _tokens(source: Source) -> Iterator[Token]:
 def _explain(source: Source, error: UnexpectedToken) -> str:
     token, expected = error.token, error.expected
     if token == "#" and "ALPHABET" in expected:
-        if re.compile(r"#\s*import\b").match(source.text, _offset(token)):
-            return "#import is not supported"
         return 'a line starts with a name and =, with #alphabet "a" "b", or with // for a comment'
     found = "the line ends" if token.type == "_NEWLINE" else f"found {brief(str(token))}"
     if "ALPHABET" in expected and token.isidentifier():
@@ -122,6 +120,19 @@ class _Elaborate(Transformer_NonRecursive[Token, Any]):
         super().__init__(visit_tokens=False)
         self._source = source
         self._build = ProgramBuilder(source)
+        self._imported: set[str] = set()
+
+    def imports(self, line: Token) -> None:
+        for name in line.partition("import")[2].replace(",", " ").split() or [""]:
+            if not re.fullmatch("pos_even|pred[0-9]{0,18}", name):
+                raise self._source.error(_offset(line), f"#import knows pos_even, pred and predN, not {brief(name)}")
+            self._imported.add(name)
+
+    def guarded(self, sign: Token, _open: Token, guard: Token, _close: Token, operand: Expression) -> Expression:
+        if guard not in self._imported or guard == "pos_even":
+            raise self._source.error(_offset(guard), f"{brief(str(guard))} is not an imported guard, such as pred")
+        distance = int(guard.removeprefix("pred") or 1)
+        return self._build.local_count(operand, distance, distance, _offset(sign))
 
     def start(self, *_lines: None) -> Program:
         return self._build.finish()
@@ -133,6 +144,8 @@ class _Elaborate(Transformer_NonRecursive[Token, Any]):
         self._build.define(str(name), _offset(name), value)
 
     def variable(self, name: Token) -> Expression:
+        if name == "pos_even" and name in self._imported:
+            return self._build.periodic(2, 0, _offset(name))
         return self._build.variable(str(name), _offset(name))
 
     def token(self, token: Token) -> Expression:

@@ -1,5 +1,6 @@
 """A C-RASP program as a table of distinct nodes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,7 +8,17 @@ from typing import NamedTuple
 
 
 class Op(StrEnum):
-    """The operations of Definition A.1, and the shorthands that the syntax adds."""
+    """The operations of Definition A.1, the shorthands that the syntax adds, and two Booleans that see positions.
+
+    With BOS at i = 0 and the tokens at i = 1, 2, ...:
+
+    - PERIODIC has no operand. It holds at i when i ≥ 1 and (i − 1) mod `modulus` = `value`. So the first token has
+      position 0, and no periodic test holds at BOS. 0 ≤ `value` < `modulus`.
+    - PREVIOUS has one Boolean operand P. It holds at i when i − `value` ≥ 1 and P holds at i − `value`. So it is false
+      at BOS and at the first `value` tokens, whatever P is at BOS. `value` ≥ 0.
+
+    A local count, such as #[pred] P, is no operation of its own: it is `1 if PREVIOUS(P) else 0`, or a sum of those.
+    """
 
     TOKEN = "token"
     TRUTH = "truth"
@@ -28,10 +39,12 @@ class Op(StrEnum):
     MIN = "min"
     MAX = "max"
     IF = "if"
+    PERIODIC = "%"
+    PREVIOUS = "previous"
 
 
 COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE, Op.GE, Op.GT})
-BOOLEAN_OPS = COMPARISONS | {Op.TOKEN, Op.TRUTH, Op.NOT, Op.AND, Op.OR}
+BOOLEAN_OPS = COMPARISONS | {Op.TOKEN, Op.TRUTH, Op.NOT, Op.AND, Op.OR, Op.PERIODIC, Op.PREVIOUS}
 
 
 class Node(NamedTuple):
@@ -39,8 +52,9 @@ class Node(NamedTuple):
 
     op: Op
     args: tuple[int, ...] = ()
-    value: int = 0  # the constant of TRUTH and NUMBER, or the factor of SCALE
+    value: int = 0  # the constant of TRUTH and NUMBER, SCALE's factor, PERIODIC's remainder or PREVIOUS's offset
     token: str = ""
+    modulus: int = 0  # of PERIODIC
 
     @property
     def is_boolean(self) -> bool:
@@ -66,6 +80,11 @@ class Program:
     def operations(self) -> int:
         """The number of distinct operator nodes. Tokens and constants are none."""
         return sum(1 for node in self.nodes if node.args)
+
+    @property
+    def period(self) -> int:
+        """The least common multiple of the moduli that the output depends on, or 1."""
+        return math.lcm(*(self.nodes[index].modulus or 1 for index in self.needed()))
 
     def needed(self) -> list[int]:
         """The nodes that the output depends on, in order."""

@@ -1,5 +1,6 @@
 """The type checker. A front end builds every node through it, so a `Program` is well typed."""
 
+from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from .source import Source
 MAX_NODES = 20_000
 MAX_TOKENS = 1_000
 MAX_GROWTH = 10**18
+MAX_PERIOD = 10_000
+MAX_OFFSET = 1_000
 
 # For each operand, whether it is a Boolean. The others are counts.
 _OPERANDS: dict[Op, tuple[bool, ...]] = {
@@ -99,6 +102,27 @@ class ProgramBuilder:
             if factor.node in self._constants:
                 return self.apply(Op.SCALE, [other], left.offset, self._constants[factor.node])
         raise self._source.error(operator_offset, "C-RASP cannot multiply two counts; one factor must be a constant")
+
+    def periodic(self, modulus: int, remainder: int, offset: int) -> Expression:
+        if modulus > MAX_PERIOD:
+            raise self._source.error(offset, f"this period is past the limit of {MAX_PERIOD:,}")
+        if remainder >= modulus:
+            raise self._source.error(offset, f"the remainder {remainder} must be below the period {modulus}")
+        return self._add(Node(Op.PERIODIC, value=remainder, modulus=modulus), offset)
+
+    def local_count(self, operand: Expression, nearest: int, farthest: int, offset: int) -> Expression:
+        """At how many of the tokens from `nearest` to `farthest` positions back the operand holds."""
+        self._require(operand, True, "'#' needs")
+        if farthest > MAX_OFFSET:
+            raise self._source.error(offset, f"this looks back past the limit of {MAX_OFFSET:,} positions")
+        if nearest > farthest:
+            raise self._source.error(offset, f"the window from {nearest} to {farthest} is empty; put the nearer first")
+
+        def at(distance: int) -> Expression:
+            held = self._add(Node(Op.PREVIOUS, (operand.node,), distance), offset)
+            return self.apply(Op.IF, [self.constant(1, offset), held, self.constant(0, offset)], offset)
+
+        return reduce(lambda a, b: self.apply(Op.ADD, [a, b], offset), map(at, range(nearest, farthest + 1)))
 
     def finish(self) -> Program:
         if self._last is None:

@@ -77,7 +77,7 @@ def test_nodes_are_numbered_in_reading_order_and_shared():
         ('ok = max(#"a", 1, 2) > 0', "1:17", "two counts"),
         ('ok = "a" "b"', "1:10", "expected an operator"),
         ("# a comment", "1:1", "//"),
-        ("#import pos_even", "1:1", "#import"),
+        ("#import os", "1:1", "#import"),
         ('x = #"a"\nok = x && true', "2:6", "needs a Boolean"),
         ('ok = "a" + 1 > 0', "1:6", "needs a count"),
         ('ok = "a" == "b"', "1:6", "needs a count"),
