@@ -1,0 +1,1 @@
+"""Experiments in learning: Guess & Check, and the sweeps and devices that every experiment shares."""

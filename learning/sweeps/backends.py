@@ -1,0 +1,132 @@
+"""Where cells run: local processes through joblib, or a Dask cluster. Each yields the cells that it has stored."""
+
+import contextlib
+import logging
+import queue
+import warnings
+from collections.abc import Callable, Generator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ...constructions.errors import InputError, NarrowproofError
+from ...constructions.extras import require_extra
+from ...constructions.inputs import brief
+from .cell import CellFunction, run_cell
+from .store import Json, Record, save
+
+CONNECT_SECONDS = 10
+
+# A cell's name, its record, and why the sweep should stop there, if it should.
+Stored = tuple[str, Record, str | None]
+
+
+class SweepError(NarrowproofError, RuntimeError):
+    """A sweep stopped early: a worker died, the scheduler went away or the disk filled. Finished cells are kept."""
+
+
+def run_locally(
+    function: CellFunction, cells: Mapping[str, Json], folder: Path, device: str, workers: int
+) -> Generator[Stored, None, None]:
+    """Each process stores its own cells, so that a cell is safe even if the parent is killed."""
+    from joblib import Parallel, delayed
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    parallel = Parallel(
+        min(workers, len(cells)), backend="loky", batch_size=1, pre_dispatch="n_jobs", return_as="generator_unordered"
+    )
+    jobs = (delayed(_run_and_save)(function, name, config, folder, device) for name, config in cells.items())
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)  # joblib's note on being stopped early
+            yield from parallel(jobs)
+    except TerminatedWorkerError as error:
+        raise SweepError("a worker was killed, perhaps for lack of memory") from error
+
+
+def _run_and_save(function: CellFunction, name: str, config: Json, folder: Path, device: str) -> Stored:
+    record = run_cell(function, config, device)
+    return name, record, save(folder, name, record)
+
+
+def run_on_dask(
+    function: CellFunction,
+    cells: Mapping[str, Json],
+    folder: Path,
+    device: str,
+    scheduler: str,
+    on_workers: Callable[[int], None],
+) -> Generator[Stored, None, None]:
+    """This process stores the cells, so that the workers need no shared disk."""
+    with _connect(scheduler) as client:
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        names = {}
+        for name, config in cells.items():
+            future = client.submit(run_cell, function, config, device, pure=False)
+            names[future] = name
+            future.add_done_callback(finished.put)
+        try:
+            while names:
+                try:
+                    future = finished.get(timeout=1)
+                except queue.Empty:
+                    on_workers(_count_workers(client, scheduler))
+                    continue
+                record = _collect(future, names[future], scheduler)
+                stop = save(folder, names[future], record)
+                yield names.pop(future), record, stop
+        finally:
+            for future, name in names.items():  # whatever stopped the sweep, keep what is done
+                with contextlib.suppress(Exception):
+                    if future.status == "finished":
+                        save(folder, name, future.result(timeout=CONNECT_SECONDS))
+
+
+@contextlib.contextmanager
+def _connect(scheduler: str) -> Generator[Any, None, None]:
+    require_extra("cluster", "distributed")
+    from distributed import Client
+
+    log = logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # it would print tracebacks for what we report in one line
+    try:
+        try:
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, OverflowError, RuntimeError) as error:
+            raise InputError(
+                f"no Dask scheduler answers at scheduler={brief(scheduler)} ({error}); "
+                "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
+            ) from error
+        try:
+            yield client
+        finally:
+            with contextlib.suppress(OSError):
+                client.close()
+    finally:
+        log.setLevel(level)
+
+
+def _count_workers(client: Any, scheduler: str) -> int:
+    try:
+        if client.status == "running":
+            return len(client.nthreads())
+    except (OSError, AttributeError, RuntimeError) as error:
+        raise SweepError(f"the scheduler at {scheduler} went away") from error
+    raise SweepError(f"the scheduler at {scheduler} went away")
+
+
+def _collect(future: Any, name: str, scheduler: str) -> Record:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        record: Record = future.result()
+    except KilledWorker as error:
+        raise SweepError(f"every worker that tried cell {name} died, perhaps for lack of memory") from error
+    except (CancelledError, CommClosedError) as error:
+        raise SweepError(f"the scheduler at {scheduler} went away, or cancelled cell {name}") from error
+    except ImportError as error:
+        raise SweepError(f"the cluster lacks a module ({error}); install there what is installed here") from error
+    return record
