@@ -5,7 +5,7 @@ At a position, n is the number of positions so far, counting BOS.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -32,3 +32,6 @@ class ChannelMap:
     claims: Mapping[int, Claim]  # by node; a node that was folded into its reader has none
     unit: Place | None  # holds 1 / n
     names: tuple[str, ...]  # a label for each channel, for people
+    # More claims by node, about values that the last MLP computes but writes to no channel of their own. In their
+    # places, and only there, channel d + u stands for that MLP's hidden unit u, after its ReLU.
+    hidden: Mapping[int, Claim] = field(default_factory=dict)

@@ -1,28 +1,26 @@
 """certificate.json, to and from values. The format is in docs/certificates.md."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ...constructions.blocks.construction import Construction, LayerGroup
-from ...constructions.channels import ChannelMap, Claim, Place
 from ...constructions.crasp.program import Program
 from ...constructions.errors import InputError
 from ...constructions.inputs import brief, read_text
 from ...constructions.transformer.model import Sizes, Transformer
+from .channel_map import dump_channel_map, load_channel_map
+from .fields import get
 from .record import STATED_KEYS, Subject
 
 FORMAT = "narrowproof-certificate"
 VERSION = 1
 MAX_JSON_BYTES = 100_000_000
 
-_T = TypeVar("_T")
-_KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer", float: "a decimal number"}
-
 
 def dump_document(subject: Subject, stated: dict[str, Any], files: dict[str, str | None]) -> str:
-    channel_map, construction = subject.channel_map, subject.construction
+    construction = subject.construction
     groups = [
         {**vars(group), "weights": dict(group.weights), "extra_heads": dict(group.extra_heads)}
         for group in construction.groups
@@ -34,11 +32,7 @@ def dump_document(subject: Subject, stated: dict[str, Any], files: dict[str, str
         **subject.settings(),
         "files": files,
         "construction": {"ends": dict(construction.ends), "groups": groups},
-        "channel_map": {
-            "names": channel_map.names,
-            "unit": channel_map.unit and asdict(channel_map.unit),
-            "claims": [{"node": node, **asdict(claim)} for node, claim in channel_map.claims.items()],
-        },
+        "channel_map": dump_channel_map(subject.channel_map),
     }
     return _layout(document, "") + "\n"
 
@@ -91,60 +85,33 @@ def _bounded_integer(digits: str) -> int:
 
 
 def load_subject(document: dict[str, Any], program: Program, teacher: Transformer) -> Subject:
-    student = _get(document, "student", dict)
+    student = get(document, "student", dict)
     return Subject(
         program,
         teacher,
-        _channel_map(_get(document, "channel_map", dict)),
-        _construction(_get(document, "embedding", str), _get(document, "construction", dict)),
-        Sizes(*(_get(student, size.name, int) for size in fields(Sizes))),
-        _get(document, "max_len", int),
-        _get(document, "eps", float),
-        _get(document, "delta", float),
-        _get(document, "q", int),
+        load_channel_map(get(document, "channel_map", dict)),
+        _construction(get(document, "embedding", str), get(document, "construction", dict)),
+        Sizes(*(get(student, size.name, int) for size in fields(Sizes))),
+        get(document, "max_len", int),
+        get(document, "eps", float),
+        get(document, "delta", float),
+        get(document, "q", int),
     )
 
 
 def load_stated(document: dict[str, Any]) -> dict[str, Any]:
-    return {key: _get(document, key, object) for key in STATED_KEYS}
+    return {key: get(document, key, object) for key in STATED_KEYS}
 
 
 def _construction(name: str, data: dict[str, Any]) -> Construction:
     groups = tuple(
         LayerGroup(
-            _get(group, "reference", str),
-            tuple(_get(group, "before", list)),
-            tuple(_get(group, "after", list)),
-            _get(group, "weights", dict),
-            _get(group, "extra_heads", dict),
+            get(group, "reference", str),
+            tuple(get(group, "before", list)),
+            tuple(get(group, "after", list)),
+            get(group, "weights", dict),
+            get(group, "extra_heads", dict),
         )
-        for group in _get(data, "groups", list)
+        for group in get(data, "groups", list)
     )
-    return Construction(name, _get(data, "ends", dict), groups)
-
-
-def _channel_map(data: dict[str, Any]) -> ChannelMap:
-    claims = {
-        _get(claim, "node", int): Claim(
-            _place(_get(claim, "place", dict)), *(_get(claim, key, int) for key in ("low", "high", "at_bos"))
-        )
-        for claim in _get(data, "claims", list)
-    }
-    unit = _get(data, "unit", object)
-    return ChannelMap(claims, None if unit is None else _place(unit), tuple(map(str, _get(data, "names", list))))
-
-
-def _place(data: Any) -> Place:
-    terms = _get(data, "terms", list)
-    if not all(isinstance(term, list) and list(map(type, term)) == [int, int] for term in terms):
-        raise InputError("'terms' must be a list of [channel, coefficient] pairs of integers")
-    return Place(_get(data, "stage", int), tuple(map(tuple, terms)), _get(data, "constant", int))
-
-
-def _get(data: Any, key: str, kind: type[_T]) -> _T:
-    if not isinstance(data, dict) or key not in data:
-        raise InputError(f"the key {key!r} is missing")
-    value = data[key]
-    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
-        raise InputError(f"{key}={brief(value)} must be {_KINDS[kind]}")
-    return value
+    return Construction(name, get(data, "ends", dict), groups)
