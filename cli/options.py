@@ -13,3 +13,5 @@ Heads = Annotated[int | None, Option(metavar="h", help="Its heads in each layer.
 HeadSize = Annotated[int | None, Option("--d-k", help=f"The size of a head. Default: d / h, rounded down. {_GROWS}")]
 HiddenSize = Annotated[int | None, Option("--d-ff", help=f"The hidden units of an MLP. Default: d. {_GROWS}")]
 Seed = Annotated[int, Option(help="The seed of a sampled student's free weights.")]
+Solver = Annotated[str, Option(help="z3, cvc5, or both, of which each must then prove every query.")]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="The hard limit for each call of a solver.")]

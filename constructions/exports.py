@@ -11,6 +11,7 @@ from .crasp.loading import load_program
 from .crasp.parser import parse
 from .crasp.program import Program
 from .errors import ForwardOverflowError, InputError, NarrowproofError
+from .transformer.architecture import Architecture
 from .transformer.forward import Activations, forward
 from .transformer.model import Sizes, Transformer
 from .transformer.storage import load_transformer, save_transformer
@@ -19,6 +20,7 @@ __all__ = [
     "BUILTINS",
     "PAPER_EMBEDDING",
     "Activations",
+    "Architecture",
     "Compiled",
     "Construction",
     "Fill",

@@ -5,11 +5,8 @@ from dataclasses import InitVar, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-import z3
-
 from .smt import Query
-
-TIMEOUT_SECONDS = 60  # for each call of the solver
+from .solvers import TITLES, ask, settings
 
 _SEAL = object()
 
@@ -57,14 +54,15 @@ class Statement(NamedTuple):
 
     def by_solver(self, queries: Iterable[Query], refute: Callable[[], Witness | None] = lambda: None) -> Obligation:
         """Proved if every query is. A failed query refutes nothing: only a witness from `refute` does."""
-        context, solved = z3.Context(), []
+        solved = []
         for query in queries:
-            if doubt := _doubt(query, context):
+            if doubt := _doubt(query):
                 return self.unproved(f"{query.name}: {doubt}", refute(), (query,))
             solved.append(query)
         if not solved:
             return self.unproved("there was no query to prove")
-        evidence = f"Z3: unsat on {len(solved):,} {'query' if len(solved) == 1 else 'queries'}"
+        solvers = " and ".join(TITLES[solver] for solver in settings().solvers)
+        evidence = f"{solvers}: unsat on {len(solved):,} {'query' if len(solved) == 1 else 'queries'}"
         return Obligation(*self, Verdict.PROVED, evidence, None, tuple(solved), _SEAL)
 
     def by_evaluation(self, witness: Witness | None) -> Obligation:
@@ -85,21 +83,14 @@ def overall(verdicts: Sequence[Verdict]) -> Verdict:
     return min(verdicts, key=order.index, default=Verdict.UNKNOWN)
 
 
-def _doubt(query: Query, context: z3.Context) -> str | None:
-    """Why the query is not proved, or None if it is."""
-    if (answer := _solve(query.smtlib(), context)) != "unsat":
-        return f"Z3 answered {answer}"
+def _doubt(query: Query) -> str | None:
+    """Why the query is not proved, or None if it is. Every chosen solver has to prove it."""
     if not query.false_goals:
         return "no false goal guards its premises"
-    for goal in query.false_goals:
-        if (answer := _solve(query.smtlib(goal), context)) != "sat":
-            return f"Z3 answered {answer} for a false goal, so the premises may be too strong"
+    for solver in settings().solvers:
+        if (reply := ask(query.smtlib(), solver=solver)).status != "unsat":
+            return f"{TITLES[solver]} answered {reply}"
+        for goal in query.false_goals:
+            if (reply := ask(query.smtlib(goal), solver=solver)).status != "sat":
+                return f"{TITLES[solver]} answered {reply} for a false goal, so the premises may be too strong"
     return None
-
-
-def _solve(script: str, context: z3.Context) -> str:
-    solver = z3.SimpleSolver(ctx=context)
-    solver.set(timeout=int(TIMEOUT_SECONDS * 1000), ctrl_c=False)  # Z3 would swallow Ctrl-C
-    solver.from_string(script)
-    answer = solver.check()
-    return f"unknown ({solver.reason_unknown()})" if answer == z3.unknown else str(answer)

@@ -82,7 +82,7 @@ class Report:
             shown |= dict.fromkeys(("preserves", "pinned", "samples", "paper"))
         return {
             **shown,
-            "teacher": {**asdict(self.teacher.sizes), "parameters": self.teacher.parameters},
+            "teacher": {**self.teacher.sizes.given(), "parameters": self.teacher.parameters},
             **self._subject.settings(),
             "assumptions": self.assumptions,
             "obligations": [obligation.to_json() for obligation in self.obligations],

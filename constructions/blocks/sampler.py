@@ -26,7 +26,9 @@ def weight_set(construction: Construction, teacher: Transformer) -> tuple[float,
 
 def pinned_masks(construction: Construction, teacher: Transformer, sizes: Sizes) -> Masks:
     """For each tensor of the student, which entries the construction fixes."""
-    masks = {name: np.zeros(shape, dtype=bool) for name, shape in sizes.shapes(len(teacher.alphabet)).items()}
+    masks = {
+        name: np.zeros(shape, dtype=bool) for name, shape in sizes.shapes(len(teacher.alphabet), teacher.period).items()
+    }
     for block, name, index in _pinned_blocks(construction, teacher, sizes):
         _by_head(masks[name], block, sizes)[index] = True
     return masks
@@ -63,8 +65,9 @@ def sample_student(
     if len(values) == 0:
         raise InputError("values is empty; give one or more values for the free weights")
     choices = np.array(values, dtype=np.float64)
-    shapes = sizes.shapes(len(teacher.alphabet))
-    student = Transformer(teacher.alphabet, {name: generator.choice(choices, shape) for name, shape in shapes.items()})
+    shapes = sizes.shapes(len(teacher.alphabet), teacher.period)
+    tensors = {name: generator.choice(choices, shape) for name, shape in shapes.items()}
+    student = Transformer(teacher.alphabet, tensors, teacher.architecture)
     for _, block, value in pins(construction, teacher, student):
         block[...] = value
     return student
@@ -85,6 +88,8 @@ def _pinned_blocks(
             index = tuple(slice(*ends(span)) for span in (block.heads, block.rows, block.columns))
             for layer in range(*ends(block.layers)):
                 yield block, tensor_name(block.tensor, layer), index
+            if block.tensor == "embed" and teacher.period:
+                yield block, "positions", (index[0], slice(None), index[2])
 
 
 def _by_head(tensor: NDArray[Any], block: Block, sizes: Sizes) -> NDArray[Any]:

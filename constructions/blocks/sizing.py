@@ -1,7 +1,5 @@
 """Which students have room for a teacher."""
 
-from dataclasses import asdict
-
 from ..errors import InputError
 from ..inputs import require_int
 from ..transformer.model import MAX_SIZE, Sizes
@@ -12,7 +10,10 @@ DEFAULT_LAYERS = 12
 
 def shortfalls(teacher: Sizes, student: Sizes) -> dict[str, int]:
     """The teacher's sizes that are larger than the student's."""
-    return {name: size for name, size in asdict(teacher).items() if size > getattr(student, name)}
+    short = {name: size for name, size in teacher.given().items() if name != "d_v" and size > getattr(student, name)}
+    if (teacher.d_v or student.d_v) and teacher.value_size > student.value_size:
+        short["d_v"] = teacher.value_size
+    return short
 
 
 def require_fit(teacher: Sizes, student: Sizes) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..crasp.words import Rows, Word, encode
 from ..errors import ForwardOverflowError, InputError
+from .architecture import PLAIN, Architecture
 from .model import Array, Transformer
 
 MAX_ACTIVATIONS = 250_000_000
@@ -47,52 +48,87 @@ def readout(model: Transformer, rows: Rows) -> Array:
 
 def streams(model: Transformer, rows: Rows) -> Iterator[Array]:
     sizes = model.sizes
-    _require_room(rows.size * max(sizes.width, sizes.d_ff, sizes.heads * sizes.d_k))
-    x = _finite(model.tensors["embed"][rows], "the embedding")
+    _require_room(rows.size * max(sizes.width, sizes.d_ff, sizes.heads * max(sizes.d_k, sizes.value_size)))
+    return streams_from(model, embed(model, rows))
+
+
+def embed(model: Transformer, rows: Rows) -> Array:
+    x = model.tensors["embed"][rows]
+    if model.period:
+        with np.errstate(all="ignore"):
+            x += model.tensors["positions"][np.arange(rows.shape[-1]) % model.period]
+    return _finite(x, "the embedding")
+
+
+def streams_from(model: Transformer, x: Array) -> Iterator[Array]:
+    """The stream `x`, and what each sublayer makes of it."""
     yield x
-    for index in range(sizes.layers):
+    for index in range(model.sizes.layers):
         weights = model.layer(index)
-        x = attention(weights, x)
+        x = attention(weights, x, model.architecture)
         yield x
-        x = mlp(weights, x)
+        x = mlp(weights, x, model.architecture)
         yield x
 
 
-def attention(weights: Mapping[str, Array], x: Array) -> Array:
+def attention(weights: Mapping[str, Array], x: Array, architecture: Architecture = PLAIN) -> Array:
     with np.errstate(all="ignore"):
-        heads = []
-        for W_Q, W_K, W_V in zip(weights["W_Q"], weights["W_K"], weights["W_V"], strict=True):
-            q, k, v = x @ W_Q, _finite(x @ W_K, "the keys"), x @ W_V  # (..., n, d_k)
-            heads.append(softmax_attention(q, k, v) if q.any() else uniform_attention(v))
+        normed, heads = normalise(x, architecture, weights.get("g_1")), []
+        for head, (W_Q, W_K, W_V) in enumerate(zip(weights["W_Q"], weights["W_K"], weights["W_V"], strict=True)):
+            v = normed @ W_V  # (..., n, d_v)
+            if (offset := architecture.offset(head)) is not None:
+                heads.append(offset_attention(v, offset))
+                continue
+            q, k = normed @ W_Q, _finite(normed @ W_K, "the keys")  # (..., n, d_k)
+            heads.append(softmax_attention(q, k, v, architecture) if q.any() else uniform_attention(v, architecture))
         return _finite(x + np.concatenate(heads, axis=-1) @ weights["W_O"], "attention")
 
 
-def softmax_attention(q: Array, k: Array, v: Array) -> Array:
-    """Causal softmax attention, a band of queries at a time."""
+def softmax_attention(q: Array, k: Array, v: Array, architecture: Architecture = PLAIN) -> Array:
+    """Softmax attention, a band of queries at a time."""
     n, d_k = q.shape[-2:]
     if n > MAX_SOFTMAX_POSITIONS:
         raise InputError(f"softmax attention runs on at most {MAX_SOFTMAX_POSITIONS - 1:,} tokens; use a shorter word")
     out = np.empty_like(v)
     band = max(1, _SCORES_AT_ONCE * d_k // q.size)
+    causal, divisor = architecture.mask == "causal", math.sqrt(d_k) if architecture.scale == "sqrt_dk" else 1
     for start in range(0, n, band):
         stop = min(n, start + band)
-        scores = q[..., start:stop, :] @ k[..., :stop, :].swapaxes(-1, -2) / math.sqrt(d_k)  # (..., band, stop)
-        visible = np.arange(stop) <= np.arange(start, stop)[:, None]
-        scores = np.where(visible, _finite(scores, "the attention scores"), -np.inf)
+        seen = stop if causal else n
+        scores = q[..., start:stop, :] @ k[..., :seen, :].swapaxes(-1, -2) / divisor  # (..., band, seen)
+        _finite(scores, "the attention scores")
+        if causal:
+            scores = np.where(np.arange(stop) <= np.arange(start, stop)[:, None], scores, -np.inf)
         shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        out[..., start:stop, :] = shares @ v[..., :stop, :] / shares.sum(axis=-1, keepdims=True)
+        out[..., start:stop, :] = shares @ v[..., :seen, :] / shares.sum(axis=-1, keepdims=True)
     return out
 
 
-def uniform_attention(v: Array) -> Array:
-    """What `softmax_attention` gives when the queries are zero: the mean of each prefix."""
+def uniform_attention(v: Array, architecture: Architecture = PLAIN) -> Array:
+    """What `softmax_attention` gives when the queries are zero: the mean of the visible positions."""
+    if architecture.mask == "none":
+        return np.broadcast_to(v.mean(axis=-2, keepdims=True), v.shape)
     return np.cumsum(v, axis=-2) / np.arange(1, v.shape[-2] + 1)[:, None]
 
 
-def mlp(weights: Mapping[str, Array], x: Array) -> Array:
+def offset_attention(v: Array, offset: int) -> Array:
+    return v[..., np.maximum(np.arange(v.shape[-2]) - offset, 0), :]
+
+
+def mlp(weights: Mapping[str, Array], x: Array, architecture: Architecture = PLAIN) -> Array:
     with np.errstate(all="ignore"):
-        hidden = np.maximum(_finite(x @ weights["W_1"] + weights["b_1"], "an MLP"), 0)  # (..., n, d_ff)
+        normed = normalise(x, architecture, weights.get("g_2"))
+        hidden = np.maximum(_finite(normed @ weights["W_1"] + weights["b_1"], "an MLP"), 0)  # (..., n, d_ff)
         return _finite(x + (hidden @ weights["W_2"] + weights["b_2"]), "an MLP")
+
+
+def normalise(x: Array, architecture: Architecture, gain: Array | None) -> Array:
+    if architecture.norm == "none":
+        return x
+    if architecture.norm == "layer":
+        x = x - x.mean(axis=-1, keepdims=True)
+    root = _finite(np.sqrt((x * x).mean(axis=-1, keepdims=True) + architecture.eps), "a norm")
+    return x / np.where(root > 0, root, np.inf) * (1.0 if gain is None else gain)
 
 
 def read_out(model: Transformer, x: Array) -> Array:

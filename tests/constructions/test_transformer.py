@@ -87,7 +87,8 @@ def test_file_has_the_documented_tensors_and_keeps_transposed_ones(tmp_path):
 @pytest.mark.parametrize(
     ("tensors", "metadata", "cause"),
     [
-        ({"positions": np.zeros(3)}, {}, "not of this model"),
+        ({"rotation": np.zeros(3)}, {}, "not of this model"),
+        ({"positions": np.zeros(3)}, {}, "shape"),
         ({"layers.1.b_2": None}, {}, "missing"),
         ({"layers.0.W_Q": None}, {}, "needs layers.0.W_Q"),
         ({"layers.1.b_2": np.zeros(1)}, {}, "shape"),
@@ -95,7 +96,9 @@ def test_file_has_the_documented_tensors_and_keeps_transposed_ones(tmp_path):
         ({}, {"alphabet": '["a", "a"]'}, "distinct"),
         ({}, {"alphabet": '["a"]'}, "shape"),
         ({}, {"alphabet": "ab"}, "JSON list"),
-        ({}, {"version": "2"}, "upgrade"),
+        ({}, {"version": "2"}, "architecture"),
+        ({}, {"version": "2", "architecture": '{"norm": "batch"}'}, "norm="),
+        ({}, {"version": "3"}, "upgrade"),
     ],
 )
 def test_malformed_files(tmp_path, tensors, metadata, cause):

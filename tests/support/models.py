@@ -12,7 +12,7 @@ small_sizes = st.builds(Sizes, *[st.integers(1, 3)] * 5)
 
 @st.composite
 def larger_sizes(draw, teacher):
-    return Sizes(*(size + draw(st.integers(0, 2)) for size in vars(teacher).values()))
+    return Sizes(*(size + draw(st.integers(0, 2)) for size in teacher.given().values()))
 
 
 def random_model(sizes, seed=0, alphabet=("a", "b"), zero=None):

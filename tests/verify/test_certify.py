@@ -54,7 +54,7 @@ def test_random_program_agrees_everywhere_and_is_proved(program_seed):
     report = certify(program, max_len=max_len)
     assert report.verdict == "proved"
     teacher = report.teacher
-    sizes = Sizes(*(size + rng.randint(0, 3) for size in vars(teacher.sizes).values()))
+    sizes = Sizes(*(size + rng.randint(0, 3) for size in teacher.sizes.given().values()))
     student = sample_student(PAPER_EMBEDDING, teacher, sizes, seed=program_seed)
     for _ in range(4):
         word = rng.choices(generated.alphabet, [rng.random() for _ in generated.alphabet], k=max_len)

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from narrowproof.verify import Obligation, Verdict, kernel
+from narrowproof.verify import Obligation, Verdict
 from narrowproof.verify.kernel import Statement, Witness, overall
 from narrowproof.verify.smt import Query
+from narrowproof.verify.solvers import solving
 
 CLAIM = Statement("claim", "x is positive")
 TRUE = Query("q", "QF_LIA", ("(declare-const x Int)", "(assert (> x 1))"), "(> x 0)", ("(> x 2)",))
@@ -36,13 +37,13 @@ def test_only_a_witness_refutes():
     assert CLAIM.by_evaluation(Witness("x = 0")).verdict == "refuted"
 
 
-def test_a_time_out_is_unknown(monkeypatch):
-    monkeypatch.setattr(kernel, "TIMEOUT_SECONDS", 0.05)
+def test_a_time_out_is_unknown():
     pigeons = [f"p{i}" for i in range(40)]
     premises = [f"(declare-const {p} Int) (assert (and (< 0 {p}) (< {p} 40)))" for p in pigeons]
-    obligation = CLAIM.by_solver(
-        [Query("q", "QF_LIA", tuple(premises), f"(not (distinct {' '.join(pigeons)}))", ("false",))]
-    )
+    with solving(timeout=0.05):
+        obligation = CLAIM.by_solver(
+            [Query("q", "QF_LIA", tuple(premises), f"(not (distinct {' '.join(pigeons)}))", ("false",))]
+        )
     assert obligation.verdict == "unknown" and "answered unknown" in obligation.evidence
 
 

@@ -9,7 +9,9 @@ from ...constructions.blocks.sampler import weight_set
 from ...constructions.blocks.sizing import require_fit
 from ...constructions.channels import ChannelMap
 from ...constructions.crasp.program import Program
+from ...constructions.errors import InputError
 from ...constructions.inputs import require_int
+from ...constructions.transformer.architecture import PLAIN
 from ...constructions.transformer.model import MAX_SIZE, Sizes, Transformer
 from ...symbolic.baselines import counting_depth, paper_width, printed_count
 from ...symbolic.count import count_pinned, substitute
@@ -33,12 +35,14 @@ class Subject:
     def __post_init__(self) -> None:
         require_int("max_len", self.max_len, 1, MAX_SIZE)
         require_int("q", self.q, 1, MAX_Q)
+        if replace(self.teacher.architecture, offsets=()) != PLAIN or self.teacher.sizes.d_v:
+            raise InputError("the teacher must have a causal mask, the scale 1/√d_k, no norm, and d_v = d_k")
         require_fit(self.teacher.sizes, self.student)
         accuracy(self.eps, self.delta)
 
     def settings(self) -> dict[str, Any]:
         return {
-            "student": asdict(self.student),
+            "student": self.student.given(),
             "max_len": self.max_len,
             "eps": self.eps,
             "delta": self.delta,
@@ -67,15 +71,17 @@ def derive_figures(subject: Subject) -> Figures:
     program, teacher, student = subject.program, subject.teacher.sizes, subject.student
     tokens, width = len(program.alphabet), paper_width(program)
 
+    rows = tokens + 1 + subject.teacher.period
+
     def bound(pinned: int) -> Bound:
         return Bound(pinned, sample_bound(pinned, subject.q, subject.eps, subject.delta))
 
-    formula = substitute(count_pinned(subject.construction), {**named_sizes(teacher, "_star"), "V": tokens + 1})
+    formula = substitute(count_pinned(subject.construction), {**named_sizes(teacher, "_star"), "V": rows})
     baselines = {
         "paper": printed_count(width, program.operations, student),
         "counting_depth": printed_count(width, counting_depth(program), student),
         "theorem_b1": printed_count(max(teacher.width, teacher.d_ff), teacher.layers, student),
-        "all_parameters": student.parameters(tokens),
+        "all_parameters": student.parameters(tokens, subject.teacher.period),
     }
     return Figures(
         weight_set(subject.construction, subject.teacher),

@@ -1,7 +1,6 @@
 """certificate.json, to and from values. The format is in docs/certificates.md."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +90,7 @@ def load_subject(document: dict[str, Any], program: Program, teacher: Transforme
         teacher,
         load_channel_map(get(document, "channel_map", dict)),
         _construction(get(document, "embedding", str), get(document, "construction", dict)),
-        Sizes(*(get(student, size.name, int) for size in fields(Sizes))),
+        Sizes(*(get(student, size, int) for size in ("width", "layers", "heads", "d_k", "d_ff"))),
         get(document, "max_len", int),
         get(document, "eps", float),
         get(document, "delta", float),

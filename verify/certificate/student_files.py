@@ -27,6 +27,8 @@ def _student_fault(path: Path, subject: Subject) -> str | None:
     student = load_transformer(path)
     if student.alphabet != subject.teacher.alphabet:
         return "its alphabet is not the teacher's"
+    if (student.architecture, student.period) != (subject.teacher.architecture, subject.teacher.period):
+        return "its architecture is not the teacher's"
     if student.sizes != subject.student:
         return f"it has {student.sizes}, but the certificate is for {subject.student}"
     if tensor := student.non_finite_tensor():
@@ -38,10 +40,10 @@ def _student_fault(path: Path, subject: Subject) -> str | None:
 
 
 def _mask_fault(path: Path, subject: Subject) -> str | None:
-    stored, alphabet = load_tensors(path, "BOOL")
+    stored, alphabet, _ = load_tensors(path, "BOOL")
     if alphabet != subject.teacher.alphabet:
         return "its alphabet is not the teacher's"
-    if sum(mask.size for mask in stored.values()) != subject.student.parameters(len(alphabet)):
+    if sum(mask.size for mask in stored.values()) != subject.student.parameters(len(alphabet), subject.teacher.period):
         return "it is for a student of another size"
     for name, mask in pinned_masks(subject.construction, subject.teacher, subject.student).items():
         if name not in stored or not np.array_equal(stored[name], mask):

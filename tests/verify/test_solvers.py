@@ -1,0 +1,56 @@
+from fractions import Fraction
+
+import pytest
+
+from narrowproof.constructions import InputError
+from narrowproof.verify import solvers
+from narrowproof.verify.kernel import Statement
+from narrowproof.verify.smt import Query
+from narrowproof.verify.solvers import Reply, ask, solving
+
+SCRIPT = """(set-logic QF_LIRA) (declare-const x Real) (declare-const n Int) (declare-const p Bool)
+(assert (and (= (* 3.0 x) (- 1.0)) (< 6 n 8) p)) (check-sat)"""
+TRUE = Query("q", "QF_LIA", ("(declare-const x Int)", "(assert (> x 1))"), "(> x 0)", ("(> x 2)",))
+
+
+@pytest.mark.parametrize("solver", ["z3", "cvc5"])
+def test_values(solver):
+    assert ask(SCRIPT, ["x", "n", "p"], solver=solver).values == {"x": Fraction(-1, 3), "n": 7, "p": True}
+
+
+@pytest.mark.parametrize("solver", ["z3", "cvc5"])
+def test_a_malformed_script_is_unknown(solver):
+    script = "(set-logic QF_LIA) (assert false) (assert (> y 0)) (check-sat)"
+    assert ask(script, solver=solver).status == "unknown"
+
+
+def test_horn_clauses_give_a_model():
+    script = """(set-logic HORN) (declare-fun inv (Int) Bool) (assert (inv 0))
+    (assert (forall ((x Int)) (=> (inv x) (inv (+ x 1)))))
+    (assert (forall ((x Int)) (=> (and (inv x) (< x 0)) false))) (check-sat)"""
+    assert "define-fun inv" in ask(script).model
+
+
+def test_a_solver_that_ignores_its_limit_is_killed(monkeypatch, tmp_path):
+    (tmp_path / "solver_process.py").write_text("import time\nprint({}, flush=True)\ntime.sleep(600)\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(solvers, "__file__", str(tmp_path / "solvers.py"))
+        patch.setattr(solvers, "_idle", solvers.defaultdict(list))
+        with solving(timeout=0.05):
+            assert ask(SCRIPT) == Reply("unknown", reason="time-out after 0.05 s")
+    assert ask(SCRIPT).status == "sat"
+
+
+def test_both_solvers_must_agree(monkeypatch):
+    with solving("both"):
+        assert Statement("id", "text").by_solver([TRUE]).evidence == "Z3 and cvc5: unsat on 1 query"
+        monkeypatch.setattr(
+            "narrowproof.verify.kernel.ask", lambda script, solver: Reply("sat") if solver == "cvc5" else ask(script)
+        )
+        assert Statement("id", "text").by_solver([TRUE]).verdict == "unknown"
+
+
+@pytest.mark.parametrize("bad", [{"solver": "yices"}, {"timeout": 0}, {"timeout": float("nan")}, {"timeout": 1e9}])
+def test_bad_settings(bad):
+    with pytest.raises(InputError), solving(**bad):
+        pass

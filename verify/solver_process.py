@@ -1,0 +1,82 @@
+"""The child process that runs a solver. It reads one JSON request a line, and writes one JSON reply a line.
+
+It is started as a script, and imports nothing of narrowproof.
+"""
+
+import faulthandler
+import json
+import signal
+import sys
+from typing import Any
+
+_GRACE_SECONDS = 5  # after which it ends itself, in case its parent was killed
+_PLAIN_LOGICS = ("QF_UF", "QF_LIA", "QF_LRA", "QF_LIRA", "QF_UFLRA")  # Z3's core starts faster than its tactics
+
+
+def _z3(script: str, names: list[str], seconds: float) -> dict[str, Any]:
+    import z3
+
+    logic = script.partition("(set-logic ")[2].partition(")")[0]
+    solver = z3.SimpleSolver() if logic in _PLAIN_LOGICS else z3.SolverFor(logic)
+    solver.set(timeout=max(1, int(seconds * 1000)), ctrl_c=False)
+    solver.from_string(script)
+    status = str(solver.check())
+    if status == "unknown":
+        return {"status": status, "reason": solver.reason_unknown()}
+    if status == "unsat" or not (names or logic == "HORN"):
+        return {"status": status}
+    model = solver.model()
+    found = {decl.name(): model[decl] for decl in model.decls() if decl.arity() == 0}
+
+    def value(name: str) -> bool | str:
+        if name not in found:  # any value will do
+            return False if f"(declare-const {name} Bool)" in script else "0"
+        term = found[name].approx(40) if z3.is_algebraic_value(found[name]) else found[name]
+        return bool(z3.is_true(term)) if z3.is_bool(term) else str(term.as_string())
+
+    return {"status": status, "values": {name: value(name) for name in names}, "model": model.sexpr()}
+
+
+def _cvc5(script: str, names: list[str], seconds: float) -> dict[str, Any]:
+    import cvc5
+
+    solver = cvc5.Solver(cvc5.TermManager())
+    solver.setOption("tlimit-per", str(max(1, int(seconds * 1000))))
+    solver.setOption("produce-models", "true" if names else "false")
+    parser = cvc5.InputParser(solver)
+    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, script, "query")
+    symbols, output = parser.getSymbolManager(), ""
+    while not (command := parser.nextCommand()).isNull():
+        output += command.invoke(solver, symbols)
+    # Some errors come back as text, so anything but a bare answer is no answer.
+    if (status := output.strip()) not in ("sat", "unsat"):
+        return {"status": "unknown", "reason": status[:200]}
+    terms = [term for term in symbols.getDeclaredTerms() if status == "sat" and term.getSymbol() in names]
+    found = {term.getSymbol(): solver.getValue(term) for term in terms}
+    values = {name: v.getBooleanValue() if v.isBooleanValue() else str(v.getRealValue()) for name, v in found.items()}
+    return {"status": status, "values": values}
+
+
+def _serve(name: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    __import__(name)
+    solve = {"z3": _z3, "cvc5": _cvc5}[name]
+    _send({})
+    for line in sys.stdin:
+        request = json.loads(line)
+        faulthandler.dump_traceback_later(request["seconds"] + _GRACE_SECONDS, exit=True)
+        try:
+            reply = solve(**request)
+        except Exception as error:
+            reply = {"status": "unknown", "reason": f"it failed with {error!r:.200}"}
+        faulthandler.cancel_dump_traceback_later()
+        _send(reply)
+
+
+def _send(reply: dict[str, Any]) -> None:
+    sys.stdout.write(json.dumps(reply) + "\n")
+    sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

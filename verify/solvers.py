@@ -1,0 +1,157 @@
+"""Z3 and cvc5, each in a child process that is killed at the time limit. A solver's own limit can fail to stop it."""
+
+import atexit
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..constructions.errors import InputError
+from ..constructions.extras import require_extra
+from ..constructions.inputs import brief
+
+DEFAULT_TIMEOUT = 60.0
+MAX_TIMEOUT = 1_000_000
+TITLES = {"z3": "Z3", "cvc5": "cvc5"}
+
+
+class Settings(NamedTuple):
+    solver: str = "z3"
+    timeout: float = DEFAULT_TIMEOUT  # in seconds, for each call of a solver
+
+    @property
+    def solvers(self) -> tuple[str, ...]:
+        return tuple(TITLES) if self.solver == "both" else (self.solver,)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`status` is "sat", "unsat" or "unknown". `values` and `model` come with "sat", and `reason` with "unknown"."""
+
+    status: str
+    values: Mapping[str, Fraction | bool] = field(default_factory=dict)
+    model: str = ""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.status} ({self.reason})" if self.reason else self.status
+
+
+_settings = ContextVar("settings", default=Settings())  # noqa: B039 (a tuple)
+
+
+def settings() -> Settings:
+    return _settings.get()
+
+
+@contextlib.contextmanager
+def solving(solver: str | None = None, timeout: float | None = None) -> Iterator[None]:
+    """Choose the solver ("z3", "cvc5" or "both") and the seconds that each call may take. None changes nothing."""
+    chosen = Settings(settings().solver if solver is None else solver, settings()[1] if timeout is None else timeout)
+    if chosen.solver not in (*TITLES, "both"):
+        raise InputError(f"solver={brief(solver)} must be one of: z3, cvc5, both")
+    if not isinstance(chosen.timeout, int | float) or not 0 < chosen.timeout <= MAX_TIMEOUT:
+        raise InputError(f"timeout={brief(timeout)} must be a number of seconds above 0, and at most {MAX_TIMEOUT:,}")
+    if "cvc5" in chosen.solvers:
+        require_extra("cvc5", "cvc5")
+    token = _settings.set(chosen)
+    try:
+        yield
+    finally:
+        _settings.reset(token)
+
+
+def ask(script: str, values: Sequence[str] = (), *, solver: str = "z3", seconds: float | None = None) -> Reply:
+    """Run an SMT-LIB script with one check-sat, for at most `seconds` and at most the chosen time limit.
+
+    `values` names the constants whose values a "sat" should give. An irrational one is approximated.
+    """
+    limit = settings().timeout if seconds is None else min(seconds, settings().timeout)
+    idle = _idle[os.getpid(), solver]
+    try:
+        child = idle.pop()
+    except IndexError:
+        child = _Child(solver)
+    try:
+        reply = child.call({"script": script, "names": list(values), "seconds": limit})
+    except BaseException:
+        child.close()
+        raise
+    if reply is None:
+        child.close()
+        return Reply("unknown", reason=f"time-out after {limit:g} s" if child.timed_out else "the solver crashed")
+    idle.append(child)
+    found = {name: v if isinstance(v, bool) else Fraction(v) for name, v in reply.pop("values", {}).items()}
+    return Reply(**reply, values=found)
+
+
+def start_early() -> None:
+    """Start the chosen solvers, so that they load while this process does other work."""
+    for solver in settings().solvers:
+        if not (idle := _idle[os.getpid(), solver]):
+            idle.append(_Child(solver))
+
+
+class _Child:
+    def __init__(self, solver: str) -> None:
+        self.timed_out = False
+        self._solver, self._ready = solver, False
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("solver_process.py")), solver],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            # Not the current folder, where a file named z3.py would be run.
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(p for p in sys.path if p and Path(p) != Path.cwd())},
+        )
+
+    def call(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        """The reply, or None if the process ended without one."""
+        if not self._ready and not self._process.stdout.readline():
+            raise InputError(f"the solver {self._solver} does not start; check that `import {self._solver}` works")
+        self._ready = True
+        if self._process.poll() is not None:
+            return None
+        timer = threading.Timer(request["seconds"], self._time_out)
+        timer.daemon = True
+        try:
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
+        except OSError:
+            return None
+        timer.start()  # not before, since writing to a killed process can kill the writer
+        try:
+            line = self._process.stdout.readline()
+        finally:
+            timer.cancel()
+            timer.join()
+        return json.loads(line) if line.endswith(b"\n") and not self.timed_out else None
+
+    def close(self) -> None:
+        self._process.kill()
+        with contextlib.suppress(OSError), self._process:
+            pass
+
+    def _time_out(self) -> None:
+        self.timed_out = True
+        self._process.kill()
+
+
+# By process id, since a forked copy of this process must not talk to its parent's children.
+_idle: defaultdict[tuple[int, str], list[_Child]] = defaultdict(list)
+
+
+@atexit.register
+def _close_all() -> None:
+    for solver in TITLES:
+        for child in _idle.pop((os.getpid(), solver), []):
+            child.close()
