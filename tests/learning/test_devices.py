@@ -1,0 +1,54 @@
+import pytest
+import torch
+
+from narrowproof.constructions.errors import InputError
+from narrowproof.learning.devices import choose_device, device_name, full_precision
+
+
+@pytest.mark.parametrize(
+    ("name", "gpu", "chosen"),
+    [("auto", False, "cpu"), ("auto", True, "cuda"), ("cpu", True, "cpu"), ("cuda", True, "cuda")],
+)
+def test_choice(monkeypatch, name, gpu, chosen):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    assert choose_device(name) == torch.device(chosen)
+
+
+@pytest.mark.parametrize(("name", "message"), [("cuda", "needs a GPU.*--device cpu"), ("gpu", "auto, cpu or cuda")])
+def test_refusals(monkeypatch, name, message):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match=message):
+        choose_device(name)
+
+
+def test_names(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Some GPU")
+    assert device_name(torch.device("cuda")) == "cuda (Some GPU)"
+    assert device_name("cpu").startswith("cpu (")
+
+
+@pytest.fixture(params=["global", "backend"])
+def tf32(request):
+    """TF32, turned on in each of torch's two ways."""
+    with full_precision():
+        if request.param == "global":
+            torch.set_float32_matmul_precision("high")
+        else:
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+        yield
+
+
+def test_tf32_is_off_inside_and_restored_after_an_error(tf32):
+    matmul = torch.backends.cuda.matmul
+    with pytest.raises(KeyError, match="ieee"), full_precision():
+        assert not matmul.allow_tf32
+        raise KeyError(matmul.fp32_precision)
+    assert matmul.fp32_precision == "tf32"
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_products_on_a_gpu_have_float32_accuracy(tf32):
+    a = torch.randn(512, 512, generator=torch.Generator().manual_seed(0)).cuda()
+    with full_precision():
+        assert (a @ a - a.double() @ a.double()).abs().max() < 1e-3
