@@ -9,7 +9,9 @@ from ..inputs import require_int
 from ..transformer.model import MAX_SIZE, Transformer
 from .circuit import Relus
 from .emit import emit_channel_map, emit_weights
-from .lowering import lower
+from .lowering import Lowered, lower
+from .output import gather_output
+from .plan import Plan
 
 DEFAULT_MAX_LEN = 1024
 
@@ -24,16 +26,20 @@ class Compiled:
     gain: int
 
 
-def compile_program(program: Program, max_len: int = DEFAULT_MAX_LEN) -> Compiled:
-    """Compile to a single-head softmax Transformer. Only the gain depends on `max_len`; no size does."""
+def compile_program(program: Program, max_len: int = DEFAULT_MAX_LEN, *, single_output: bool = False) -> Compiled:
+    """Compile to a softmax Transformer. Only the gain depends on `max_len`; no size does.
+
+    It has one head and no positions, unless the program has periodic or local operations. With `single_output`, the
+    readout reads at most one channel, at the cost of no layer.
+    """
     max_len = require_int("max_len", max_len, 1, MAX_SIZE)
-    gain = _gain(max_len)
-    lowered = lower(program, gain, _prefers_one_hot(program))
+    gain, plan = _gain(max_len), Plan(program)
+    lowered = gather_output(_narrowest(plan)) if single_output else _narrowest(plan)
     try:
-        teacher = emit_weights(lowered, program.alphabet)
+        teacher = emit_weights(lowered, program.alphabet, gain)
     except InputError as error:
         raise InputError(f"{program.name}: {error}") from None
-    return Compiled(teacher, emit_channel_map(lowered), max_len, gain)
+    return Compiled(teacher, emit_channel_map(lowered, plan.at_bos), max_len, gain)
 
 
 def _gain(max_len: int) -> int:
@@ -41,8 +47,10 @@ def _gain(max_len: int) -> int:
     return 1 << (3 * (max_len + 1) - 1).bit_length()
 
 
-def _prefers_one_hot(program: Program) -> bool:
-    """If it is narrower, and its larger biases fit float64 at every length. So the choice does not depend on T."""
-    flagged, one_hot = (lower(program, _gain(MAX_SIZE), choice).circuit for choice in (False, True))
-    biases = [form.constant for c in one_hot.channels if isinstance(c.writer, Relus) for _, form in c.writer.units]
-    return len(one_hot.channels) < len(flagged.channels) and all(-(2**53) <= bias <= 2**53 for bias in biases)
+def _narrowest(plan: Plan) -> Lowered:
+    """One-hot, if that is narrower and its larger biases fit float64 at every length. So T has no say in the choice."""
+    flagged, one_hot = lower(plan, one_hot=False), lower(plan, one_hot=True)
+    channels, gain = one_hot.circuit.channels, _gain(MAX_SIZE)
+    units = (unit for channel in channels if isinstance(channel.writer, Relus) for unit in channel.writer.units)
+    fits = all(-(2**53) <= unit.form.constant + gain * unit.steep.constant <= 2**53 for unit in units)
+    return one_hot if len(channels) < len(flagged.circuit.channels) and fits else flagged

@@ -49,20 +49,50 @@ class Flag:
 
 
 @dataclass(frozen=True)
-class Mean:
-    """Written by attention: the mean, over the positions so far, of a form without a constant."""
+class Phase:
+    """Written by the position table: 1 at the tokens whose position, from 0, has this remainder. 0 at BOS."""
+
+    modulus: int
+    remainder: int
+
+
+@dataclass(frozen=True)
+class Attend:
+    """Written by attention, from a form without a constant.
+
+    Without an offset, it is the form's mean over the positions so far. With one, it is the form's value that many
+    positions back, or at BOS if that is nearer.
+    """
 
     form: Form
+    offset: int | None = None
+
+
+class Unit(NamedTuple):
+    """A hidden unit, which writes weight · relu(form + gain · steep). The gain is chosen when weights are emitted."""
+
+    weight: Number
+    form: Form
+    steep: Form = ZERO
+
+    def input(self, gain: int) -> Form:
+        return self.form + self.steep * gain
 
 
 @dataclass(frozen=True)
 class Relus:
-    """Written by an MLP: Σ sign · relu(form), with one hidden unit for each term."""
+    """Written by an MLP: the sum of what its units write."""
 
-    units: tuple[tuple[int, Form], ...]
+    units: tuple[Unit, ...]
 
 
-Writer = Flag | Mean | Relus
+Writer = Flag | Phase | Attend | Relus
+
+
+def forms_read(writer: Writer) -> list[Form]:
+    if isinstance(writer, Relus):
+        return [form for unit in writer.units for form in (unit.form, unit.steep)]
+    return [writer.form] if isinstance(writer, Attend) else []
 
 
 class Channel(NamedTuple):
@@ -78,24 +108,29 @@ class Circuit:
         self.channels: list[Channel] = []
         self._written: dict[Writer, Form] = {}
 
+    @property
+    def layers(self) -> int:
+        return max([1, *((channel.stage + 1) // 2 for channel in self.channels)])
+
     def __contains__(self, writer: Writer) -> bool:
         return writer in self._written
 
     def write(self, writer: Writer, name: str) -> Form:
         if writer not in self._written:
-            self._written[writer] = Form(((len(self.channels), 1),))
-            self.channels.append(Channel(writer, self._earliest(writer), name))
+            self._written[writer] = self.append(writer, name, self._earliest(writer))
         return self._written[writer]
+
+    def append(self, writer: Writer, name: str, stage: int) -> Form:
+        """A new channel at a given stage, which no later `write` shares."""
+        self.channels.append(Channel(writer, stage, name))
+        return Form(((len(self.channels) - 1, 1),))
 
     def ready(self, form: Form) -> int:
         """The first stage at which the form can be read."""
         return max((self.channels[channel].stage for channel, _ in form.terms), default=0)
 
     def _earliest(self, writer: Writer) -> int:
-        match writer:
-            case Flag():
-                return 0
-            case Mean(form):
-                return (self.ready(form) + 1) // 2 * 2 + 1
-            case Relus(units):
-                return max(self.ready(form) for _, form in units) // 2 * 2 + 2
+        if isinstance(writer, Flag | Phase):
+            return 0
+        ready = max(map(self.ready, forms_read(writer)))
+        return (ready + 1) // 2 * 2 + 1 if isinstance(writer, Attend) else ready // 2 * 2 + 2

@@ -1,65 +1,94 @@
 """From a circuit to weights, and to the channel map that describes them."""
 
+import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..channels import ChannelMap, Claim, Place
+from ..crasp.typecheck import MAX_PERIOD
 from ..errors import InputError
+from ..transformer.architecture import Architecture
 from ..transformer.model import Array, Sizes, Transformer
-from .circuit import Flag, Form, Mean, Number, Relus
+from .circuit import Attend, Circuit, Flag, Form, Number, Phase, Relus
+from .gates import Count
 from .lowering import Lowered
 
 
-def _teacher_sizes(lowered: Lowered) -> Sizes:
-    """One head, with a value dimension for each mean and a hidden unit for each ReLU of the fullest layer."""
-    means: Counter[int] = Counter()
-    units: Counter[int] = Counter()
-    for writer, stage, _ in lowered.circuit.channels:
-        means[stage] += isinstance(writer, Mean)
-        units[stage] += len(writer.units) if isinstance(writer, Relus) else 0
-    layers = (max(means, default=0) + 1) // 2
-    return Sizes(
-        len(lowered.circuit.channels) or 1, layers or 1, 1, max([1, *means.values()]), max([1, *units.values()])
-    )
-
-
-def emit_weights(lowered: Lowered, alphabet: tuple[str, ...]) -> Transformer:
-    """W_Q and W_K stay zero, which makes attention uniform."""
-    shapes = _teacher_sizes(lowered).shapes(len(alphabet))
-    model = Transformer(alphabet, {name: np.zeros(shape) for name, shape in shapes.items()})
-    used: Counter[int] = Counter()  # value dimensions or hidden units, by stage
+def emit_weights(lowered: Lowered, alphabet: tuple[str, ...], gain: int) -> Transformer:
+    """W_Q and W_K stay zero, which makes the softmax head uniform."""
+    model = _zero_teacher(lowered.circuit, alphabet)
+    heads = {model.architecture.offset(head): head for head in range(model.sizes.heads)}
+    used: Counter[tuple[int, int]] = Counter()  # value dimensions by stage and head, or hidden units by stage
     for channel, (writer, stage, _) in enumerate(lowered.circuit.channels):
-        if isinstance(writer, Flag):
-            model.tensors["embed"][sorted(writer.rows), channel] = 1
-            continue
-        layer = model.layer((stage - 1) // 2)
-        if isinstance(writer, Mean):
-            _read(layer["W_V"][0, :, used[stage]], writer.form)
-            layer["W_O"][used[stage], channel] = 1
-            used[stage] += 1
-            continue
-        for sign, form in writer.units:
-            _read(layer["W_1"][:, used[stage]], form)
-            layer["b_1"][used[stage]] = _exact(form.constant)
-            layer["W_2"][used[stage], channel] = sign
-            used[stage] += 1
+        match writer:
+            case Flag(rows):
+                model.tensors["embed"][sorted(rows), channel] = 1
+            case Phase(modulus, remainder):
+                model.tensors["positions"][(remainder + 1) % modulus :: modulus, channel] = 1
+                model.tensors["embed"][-1, channel] -= model.tensors["positions"][0, channel]  # BOS shares row 0
+            case Attend(form, offset):
+                layer, head = model.layer(stage // 2), heads[offset]
+                _read(layer["W_V"][head, :, used[stage, head]], form)
+                layer["W_O"][head * model.sizes.d_k + used[stage, head], channel] = 1
+                used[stage, head] += 1
+            case Relus(units):
+                layer = model.layer(stage // 2 - 1)
+                for index, unit in enumerate(units, used[stage, 0]):
+                    _read(layer["W_1"][:, index], form := unit.input(gain))
+                    layer["b_1"][index] = _exact(form.constant)
+                    layer["W_2"][index, channel] = _exact(unit.weight)
+                used[stage, 0] += len(units)
     _read(model.tensors["readout.w"], lowered.readout)
     model.tensors["readout.b"][0] = _exact(lowered.readout.constant)
     return model
 
 
-def emit_channel_map(lowered: Lowered) -> ChannelMap:
-    def place(form: Form) -> Place:
-        terms = tuple((channel, int(coefficient)) for channel, coefficient in form.terms)
-        return Place(lowered.circuit.ready(form), terms, int(form.constant))
+def _zero_teacher(circuit: Circuit, alphabet: tuple[str, ...]) -> Transformer:
+    """A head for each offset, then one for the means. Heads and MLPs have the size of the fullest."""
+    values: Counter[tuple[int, int | None]] = Counter()
+    units: Counter[int] = Counter()
+    moduli = set()
+    for writer, stage, _ in circuit.channels:
+        match writer:
+            case Phase():
+                moduli.add(writer.modulus)
+            case Attend():
+                values[stage, writer.offset] += 1
+            case Relus():
+                units[stage] += len(writer.units)
+    period = math.lcm(*moduli) if moduli else 0
+    if period > MAX_PERIOD:
+        raise InputError(
+            f"the least common multiple of its periods is past the limit of {MAX_PERIOD:,} rows of the position table; "
+            "use fewer or smaller periods"
+        )
+    kinds = {offset for _, offset in values}
+    sizes = Sizes(
+        len(circuit.channels) or 1,
+        circuit.layers,
+        len(kinds) or 1,
+        max([1, *values.values()]),
+        max([1, *units.values()]),
+    )
+    tensors = {name: np.zeros(shape) for name, shape in sizes.shapes(len(alphabet), period).items()}
+    return Transformer(alphabet, tensors, Architecture(offsets=tuple(sorted(k for k in kinds if k is not None))))
 
-    claims = {
-        node: Claim(place(form), low, high, lowered.at_bos[node])
-        for node, (form, low, high) in sorted(lowered.stored.items())
-    }
+
+def emit_channel_map(lowered: Lowered, at_bos: Sequence[int]) -> ChannelMap:
+    circuit = lowered.circuit
+
+    def place(form: Form, stage: int | None = None) -> Place:
+        terms = tuple((channel, int(coefficient)) for channel, coefficient in form.terms)
+        return Place(stage or circuit.ready(form), terms, int(form.constant))
+
+    def claims(counts: Mapping[int, Count], stage: int | None = None) -> dict[int, Claim]:
+        return {node: Claim(place(c.form, stage), c.low, c.high, at_bos[node]) for node, c in sorted(counts.items())}
+
     unit = None if lowered.unit is None else place(lowered.unit)
-    return ChannelMap(claims, unit, tuple(channel.name for channel in lowered.circuit.channels))
+    names = tuple(channel.name for channel in circuit.channels)
+    return ChannelMap(claims(lowered.stored), unit, names, claims(lowered.hidden, 2 * circuit.layers))
 
 
 def _read(column: Array, form: Form) -> None:

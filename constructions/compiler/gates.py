@@ -7,7 +7,7 @@ which is what uniform attention gives. So the constant 1 is stored as 1 / n, and
 from fractions import Fraction
 from typing import NamedTuple
 
-from .circuit import ONE, ZERO, Circuit, Flag, Form, Mean, Relus
+from .circuit import ONE, ZERO, Attend, Circuit, Flag, Form, Phase, Relus, Unit
 
 HALF = Fraction(1, 2)
 
@@ -36,11 +36,10 @@ class Gates:
     Without it, each set of tokens that the program tests has a channel, and 1 / n is the mean of a BOS flag.
     """
 
-    def __init__(self, alphabet: tuple[str, ...], gain: int, one_hot: bool) -> None:
+    def __init__(self, alphabet: tuple[str, ...], one_hot: bool) -> None:
         self.circuit = Circuit()
         self.unit: Form | None = None
         self._tokens = alphabet
-        self._gain = gain
         self._one_hot = one_hot
 
     def member(self, rows: frozenset[int]) -> Form:
@@ -54,14 +53,21 @@ class Gates:
             for group in groups
         )
 
+    def _bos(self) -> Form:
+        row = frozenset([len(self._tokens)])
+        return self.member(row) if self._one_hot else self.circuit.write(Flag(row), "BOS")
+
+    def periodic(self, modulus: int, remainder: int) -> Form:
+        return self.circuit.write(Phase(modulus, remainder), f"% {modulus} = {remainder}")
+
+    def previous(self, truth: Form, at_bos: bool, offset: int, name: str) -> Form:
+        """Whether P held `offset` positions back. Near the start the head sees BOS, so take off what P is there."""
+        return self._attend(truth - self._bos() if at_bos else truth, offset, name)
+
     def one(self) -> Form:
         """The count 1."""
         if self.unit is None:
-            bos = len(self._tokens)
-            if self._one_hot:
-                self.unit = ONE - self._mean(self.member(frozenset(range(bos))), "")
-            else:
-                self.unit = self._mean(self.circuit.write(Flag(frozenset([bos])), "BOS"), "1/n")
+            self.unit = self._mean(self._bos(), "1/n")
         return self.unit
 
     def number(self, value: int) -> Count:
@@ -76,14 +82,17 @@ class Gates:
         if self._one_hot and self.circuit.ready(form) == 0:
             channels = self.circuit.channels
             means = (
-                self.circuit.write(Mean(Form(((channel, 1),))), f"#{channels[channel].name}") * coefficient
+                self.circuit.write(Attend(Form(((channel, 1),))), f"#{channels[channel].name}") * coefficient
                 for channel, coefficient in form.terms
             )
             return Form.total(means) + form.constant
+        return self._attend(form, None, name)
+
+    def _attend(self, form: Form, offset: int | None, name: str) -> Form:
         if not form.terms:
             return form
         sign = 1 if form.terms[0][1] > 0 else -1  # so that #P and #!P share a channel
-        return self.circuit.write(Mean(Form(form.terms) * sign), name) * sign + form.constant
+        return self.circuit.write(Attend(Form(form.terms) * sign, offset), name) * sign + form.constant
 
     def margin(self, count: Form) -> Form:
         """(c − ½) / n, which is above 0 exactly when c ≥ 1. The half step keeps rounding from flipping it."""
@@ -93,20 +102,29 @@ class Gates:
         """Whether c ≥ 1: relu(y) − relu(y − 1), where y = gain · (c − ½) / n is at least 1 or at most −1."""
         if count.high <= 0:
             return ZERO
-        y = self.margin(count.form) * self._gain
-        step, opposite = (Relus(((1, z), (-1, z - 1))) for z in (y, -y))
+        margin = self.margin(count.form)
+        step, opposite = (Relus((Unit(1, ZERO, z), Unit(-1, -ONE, z))) for z in (margin, -margin))
         if opposite in self.circuit:
             return ONE - self.circuit.write(opposite, name)
         return self.circuit.write(step, name)
 
+    def whole_positive(self, whole: Count, name: str) -> Form:
+        """Whether c ≥ 1, for a form that holds c itself. That needs no gain, and for c from 0 to 1 no unit."""
+        if whole.high <= 0 or whole.low >= 1:
+            return ONE if whole.low >= 1 else ZERO
+        if (whole.low, whole.high) == (0, 1):
+            return whole.form
+        units = (Unit(1, whole.form), Unit(-1, whole.form - 1))
+        return self.circuit.write(Relus(units[:1] if whole.high == 1 else units), name)
+
     def conjunction(self, parts: list[Form], name: str) -> Form:
-        return self.circuit.write(Relus(((1, Form.total(parts) - (len(parts) - 1)),)), name)
+        return self.circuit.write(Relus((Unit(1, Form.total(parts) - (len(parts) - 1)),)), name)
 
     def maximum(self, a: Count, b: Count, name: str) -> Count:
         """b + relu(a − b). The shorter form stands outside, so that a chain of maxima keeps its forms short."""
         if len(a.form.terms) < len(b.form.terms):
             a, b = b, a
-        excess = self.circuit.write(Relus(((1, a.form - b.form),)), name)
+        excess = self.circuit.write(Relus((Unit(1, a.form - b.form),)), name)
         return Count(b.form + excess, max(a.low, b.low), max(a.high, b.high))
 
     def choice(self, condition: Form, a: Count, b: Count, name: str) -> Count:
@@ -114,6 +132,7 @@ class Gates:
         if len(a.form.terms) < len(b.form.terms):
             condition, a, b = ONE - condition, b, a
         gap, shut = a.minus(b), ONE - condition
-        units = [(sign, gap.form * sign - shut * reach) for sign, reach in ((1, gap.high), (-1, -gap.low)) if reach > 0]
+        reaches = ((1, gap.high), (-1, -gap.low))
+        units = [Unit(sign, gap.form * sign - shut * reach) for sign, reach in reaches if reach > 0]
         gated = self.circuit.write(Relus(tuple(units)), name) if units else ZERO
         return Count(b.form + gated, min(a.low, b.low), max(a.high, b.high))

@@ -4,15 +4,13 @@ A Boolean that has one reader stays symbolic until that reader asks for it. So t
 a chain of && takes one hidden unit, and the output's last operation folds into the readout.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..crasp.interpreter import evaluate
-from ..crasp.program import COMPARISONS, Op, Program
-from ..crasp.words import encode
-from .circuit import ONE, Circuit, Form
+from ..crasp.program import COMPARISONS, Op
+from .circuit import ONE, ZERO, Circuit, Form
 from .gates import HALF, Count, Gates
+from .plan import Plan
 
 _MAX_PARTS = 256  # a longer chain of && is split, since the time to prove one unit grows steeply with its inputs
 
@@ -44,35 +42,40 @@ class Lowered(NamedTuple):
     readout: Form
     unit: Form | None
     stored: dict[int, Count]  # by node; a Boolean lies from 0 to 1
-    at_bos: list[int]
+    hidden: dict[int, Count]  # the same, for forms that also read hidden units, numbered as in `ChannelMap.hidden`
 
 
-def lower(program: Program, gain: int, one_hot: bool) -> Lowered:
-    return _Lowering(program, Gates(program.alphabet, gain, one_hot)).run()
+def lower(plan: Plan, one_hot: bool) -> Lowered:
+    return _Lowering(plan, Gates(plan.program.alphabet, one_hot)).run()
 
 
 class _Lowering:
-    def __init__(self, program: Program, gates: Gates) -> None:
-        self._program = program
+    def __init__(self, plan: Plan, gates: Gates) -> None:
+        self._plan = plan
+        self._program = program = plan.program
         self._gates = gates
         self._rows = frozenset(range(len(program.alphabet) + 1))
-        self._at_bos = [int(values[0]) for values in evaluate(program, encode((), program.alphabet))]
         self._names = {index: name for name, index in reversed(list(program.variables.items()))}
         self._truths: dict[int, _Truth] = {}
         self._stored: dict[int, Count] = {}
+        self._wholes: dict[int, Count] = {}  # forms that hold c, not c / n
 
     def run(self) -> Lowered:
-        nodes, needed = self._program.nodes, self._program.needed()
-        readers = Counter(arg for index in needed for arg in nodes[index].args)
-        for index in needed:
-            if not nodes[index].is_boolean:
+        plan = self._plan
+        for index in plan.needed:
+            node = self._program.nodes[index]
+            if index in plan.scaled:
                 self._stored[index] = self._count(index)
+            if not node.is_boolean:
+                if index in plan.whole:
+                    self._wholes[index] = self._whole(index)
                 continue
             self._truths[index] = self._truth(index)
-            if readers[index] > 1 and not isinstance(self._truths[index], _Member):
+            shared = plan.readers[index] > 1 and not isinstance(self._truths[index], _Member)
+            if shared or node.op is Op.PREVIOUS:  # the proof knows the latter only through its claim
                 self._truths[index] = self._store(index)
         readout = self._readout()
-        return Lowered(self._gates.circuit, readout, self._gates.unit, self._stored, self._at_bos)
+        return Lowered(self._gates.circuit, readout, self._gates.unit, self._stored, {})
 
     def _name(self, index: int) -> str:
         return self._names.get(index, f"'{self._program.nodes[index].op}' (node {index})")
@@ -82,7 +85,7 @@ class _Lowering:
         if node.op is Op.NUMBER:
             return gates.number(node.value)
         if node.op is Op.COUNT:
-            return gates.count(self._store(node.args[0]), bool(self._at_bos[node.args[0]]), name)
+            return gates.count(self._store(node.args[0]), bool(self._plan.at_bos[node.args[0]]), name)
         a, b = self._stored[node.args[0]], self._stored[node.args[-1]]
         match node.op:
             case Op.SCALE:
@@ -99,6 +102,15 @@ class _Lowering:
                 return gates.choice(self._store(node.args[1]), a, b, name)
         raise NotImplementedError(node.op)
 
+    def _whole(self, index: int) -> Count:
+        node = self._program.nodes[index]
+        if node.op is Op.NUMBER:
+            return Count(ZERO + node.value, node.value, node.value)
+        a, b = self._wholes[node.args[0]], self._wholes[node.args[-1]]
+        if node.op is Op.IF:  # between two numbers
+            return b.plus(Count(self._store(node.args[1]), 0, 1).times(a.low - b.low))
+        return a.times(node.value) if node.op is Op.SCALE else a.plus(b) if node.op is Op.ADD else a.minus(b)
+
     def _truth(self, index: int) -> _Truth:
         node = self._program.nodes[index]
         if node.op in COMPARISONS:
@@ -108,6 +120,13 @@ class _Lowering:
                 return _Member(frozenset([self._program.alphabet.index(node.token)]))
             case Op.TRUTH:
                 return _Member(self._rows if node.value else frozenset())
+            case Op.PERIODIC if node.modulus == 1:
+                return _Member(self._rows - {len(self._program.alphabet)})
+            case Op.PERIODIC:
+                return self._gates.periodic(node.modulus, node.value)
+            case Op.PREVIOUS:
+                truth, at_bos = self._store(node.args[0]), bool(self._plan.at_bos[node.args[0]])
+                return self._gates.previous(truth, at_bos, node.value, self._name(index))
             case Op.NOT:
                 return self._negate(self._truths[node.args[0]])
             case Op.AND:
@@ -118,12 +137,15 @@ class _Lowering:
 
     def _comparison(self, index: int) -> _Truth:
         node, name = self._program.nodes[index], self._name(index)
-        lead = self._stored[node.args[0]].minus(self._stored[node.args[1]])
+        whole = index in self._plan.whole
+        counts, positive = (self._wholes, self._gates.whole_positive) if whole else (self._stored, self._gates.positive)
+        lead = counts[node.args[0]].minus(counts[node.args[1]])
         if node.op in (Op.EQ, Op.NE):
-            differ = self._gates.positive(lead, f"{name}: above")
-            differ += self._gates.positive(lead.times(-1), f"{name}: below")
+            differ = positive(lead, f"{name}: above") + positive(lead.times(-1), f"{name}: below")
             return differ if node.op is Op.NE else ONE - differ
-        return _Positive(lead if node.op in (Op.GT, Op.LE) else lead.times(-1), negated=node.op in (Op.LE, Op.GE))
+        lead = lead if node.op in (Op.GT, Op.LE) else lead.times(-1)
+        truth = positive(lead, name) if whole else _Positive(lead)
+        return self._negate(truth) if node.op in (Op.LE, Op.GE) else truth
 
     def _negate(self, truth: _Truth) -> _Truth:
         match truth:

@@ -51,6 +51,30 @@ lead = #"1" - #"0"
 tomita2 = #(lead < 0) + #(lead > 1) == 0 && lead == 0
 """
 
+_TOMITA4 = """\
+// The words without 000.
+#alphabet "0" "1"
+#import pred
+#import pred2
+third_zero = "0" && #[pred] "0" > 0 && #[pred2] "0" > 0
+tomita4 = #third_zero < 1
+"""
+
+_AA_STAR = """\
+// (aa)*
+#alphabet "a" "b"
+#import pos_even
+aa_star = #"b" < 1 && !pos_even // positions count from 0, so a word of even length ends at an odd one
+"""
+
+_CONTAINS_AB = """\
+// An a that is directly followed by a b.
+#alphabet "a" "b" "c"
+#import pred
+ends_ab = "b" && #[pred] "a" > 0
+contains_ab = #ends_ab > 0
+"""
+
 
 def _dyck1_depth(parameter: str) -> str:
     depth = _number("depth", parameter, 10**6)
@@ -115,7 +139,10 @@ _FIXED = {
     "anbncn": _ANBNCN,
     "tomita1": _TOMITA1,
     "tomita2": _TOMITA2,
+    "tomita4": _TOMITA4,
     "tomita7": _tomita7(),
+    "aa-star": _AA_STAR,
+    "contains-ab": _CONTAINS_AB,
 }
 # name: (generator, default parameter)
 _FAMILIES: dict[str, tuple[Callable[[str], str], str]] = {

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from ...constructions.crasp.program import Node, Op
 from ..smt import apply, integer
-from .stream import N
+from .stream import N, phase
+
+LOOKS_BACK = (Op.COUNT, Op.PREVIOUS)
 
 _FUNCTIONS = {
     Op.NOT: "not",
@@ -35,11 +37,15 @@ def stored(index: int, node: Node) -> str:
 
 
 def definition(index: int, node: Node, alphabet: Sequence[str]) -> str:
-    """The node in terms of its operands. A # depends on earlier positions, so here it only has a range."""
+    """The node in terms of its operands. One that depends on earlier positions only has a range here."""
     operands = [name(arg) for arg in node.args]
     match node.op:
         case Op.COUNT:
             return f"(and (<= 0 {name(index)}) (< {name(index)} n))"
+        case Op.PREVIOUS:
+            return f"(=> {name(index)} (> n {node.value + 1}))"
+        case Op.PERIODIC:
+            value = f"(and (> n 1) (= {phase(node.modulus)} {(node.value + 1) % node.modulus}))"
         case Op.TOKEN:
             value = f"(= token {alphabet.index(node.token)})"
         case Op.TRUTH:

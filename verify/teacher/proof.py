@@ -1,9 +1,12 @@
 """The obligations that together say that a teacher equals its program."""
 
+from dataclasses import replace
+
 from ...constructions.channels import ChannelMap
 from ...constructions.crasp.program import Program
 from ...constructions.errors import InputError
 from ...constructions.inputs import brief
+from ...constructions.transformer.architecture import PLAIN
 from ...constructions.transformer.model import Transformer
 from ..kernel import Obligation, Statement, Verdict, Witness
 from .queries import TeacherQueries
@@ -11,6 +14,7 @@ from .witness import find_difference
 
 _FINITE = Statement("teacher.finite", "Every weight of the teacher is a real number")
 _UNIFORM = Statement("teacher.uniform", "Its attention scores are constant")
+_UNIFORM_OR_FIXED = Statement(_UNIFORM.id, "Each head has constant attention scores or a fixed offset")
 _CHANNELS = Statement("teacher.channels", "Its channels hold the program's values")
 
 
@@ -28,13 +32,21 @@ def prove_teacher(program: Program, teacher: Transformer, channel_map: ChannelMa
     def refute() -> Witness | None:
         return find_difference(program, teacher, max_len)
 
-    if teacher.zero_score_tensor() is None:
-        done.append(_UNIFORM.unproved("neither W_Q nor W_K is zero in every layer"))
+    uniform = _UNIFORM_OR_FIXED if teacher.architecture.offsets else _UNIFORM
+    if obstacle := _obstacle(teacher):
+        done.append(uniform.unproved(obstacle))
     else:
-        done.append(_UNIFORM.by_evaluation(None))
+        done.append(uniform.by_evaluation(None))
         queries = TeacherQueries(program, teacher, channel_map, max_len)
         if queries.has_claims:
             done.append(_CHANNELS.by_solver(queries.channels()))
         if done[-1].verdict is Verdict.PROVED:
             return [*done, answer.by_solver([queries.answer()], refute)]
     return [*done, answer.unproved(f"it rests on {done[-1].id}, and no differing word was found", refute())]
+
+
+def _obstacle(teacher: Transformer) -> str | None:
+    """Why the queries would not describe this teacher. No scale changes a score of 0."""
+    if replace(teacher.architecture, scale=PLAIN.scale, eps=PLAIN.eps, offsets=()) != PLAIN:
+        return "the proof covers only a causal mask without a norm"
+    return None if teacher.zero_score_tensor() else "neither W_Q nor W_K is zero in every layer"

@@ -3,11 +3,15 @@
 Each speaks of one arbitrary position of one arbitrary word, with 1 ≤ n ≤ T + 1, so none grows with T. A query may
 assume the claims about earlier nodes, and about the unit, since those are proved before it.
 
-Claims about counts use one rule outside the solver, the sum rule: if a place holds the mean of what each position
-adds, and each position adds 1 exactly when it is counted, then the place holds count / n.
+Claims that look back use two rules outside the solver. The solver proves their common premise: each position offers
+attention 1 if it is a token at which P holds, and 0 otherwise.
+
+- The sum rule: if a place holds the mean of what the positions so far offer, then it holds #P / n.
+- The shift rule: if a place holds what position max(i − k, 0) offers, then it holds whether P held k positions back.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from ...constructions.channels import ChannelMap, Place
@@ -15,7 +19,8 @@ from ...constructions.crasp.program import Op, Program
 from ...constructions.transformer.model import Transformer
 from ..smt import Query, apply, conjunction, real, total
 from . import meaning
-from .stream import N, Stream, Wiring
+from .stream import N, Stream
+from .wiring import Wiring
 
 
 class TeacherQueries:
@@ -23,8 +28,10 @@ class TeacherQueries:
         self._program = program
         self._teacher = teacher
         self._wiring = Wiring(teacher)
-        self._claims = {index: channel_map.claims[index] for index in program.needed() if index in channel_map.claims}
-        self._unit = channel_map.unit
+        claims = {index: replace(claim, place=self._real(claim.place)) for index, claim in channel_map.claims.items()}
+        claims = {**channel_map.hidden, **claims}
+        self._claims = {index: claims[index] for index in program.needed() if index in claims}
+        self._unit = channel_map.unit and self._real(channel_map.unit)
         self._max_len = max_len
 
     @property
@@ -35,13 +42,14 @@ class TeacherQueries:
         """One query for each claim that `answer` or a later query may assume, in order."""
         if self._unit is not None:
             lines, stream = self._position()
-            yield self._query("unit", lines, _sums(stream, self._unit, "(= n 1)"))
+            yield self._query("unit", lines, _offers(stream, self._unit, None, "(= n 1)"))
         for index, claim in self._claims.items():
             node = self._program.nodes[index]
             lines, stream = self._position()
             self._describe([index, *node.args], index, lines, stream)
-            if node.op is Op.COUNT:
-                held = _sums(stream, claim.place, f"(and (> n 1) {meaning.name(node.args[0])})")
+            if node.op in meaning.LOOKS_BACK:
+                offset = node.value if node.op is Op.PREVIOUS else None
+                held = _offers(stream, claim.place, offset, f"(and (> n 1) {meaning.name(node.args[0])})")
             else:
                 held = self._held(index, stream)
                 stream.define_mlp_writes(self._computed_in(index))
@@ -49,11 +57,19 @@ class TeacherQueries:
 
     def answer(self) -> Query:
         lines, stream = self._position()
-        output, tensors = self._program.output, self._teacher.tensors
+        output, tensors, last = self._program.output, self._teacher.tensors, self._wiring.last_stage
         self._describe([output], output + 1, lines, stream)
         weights = [(channel, Fraction(weight)) for channel, weight in enumerate(tensors["readout.w"]) if weight]
-        score = stream.read(weights, 2 * self._teacher.sizes.layers, Fraction(tensors["readout.b"][0]))
+        score = stream.read(weights, last, Fraction(tensors["readout.b"][0]))
+        # What no claim speaks of must come from the weights.
+        claimed = {channel for claim in self._claims.values() for channel, _ in claim.place.terms}
+        unclaimed = tuple((channel, 1) for channel, _ in weights if channel not in claimed)
+        stream.define_mlp_writes([Place(last, unclaimed, 0)], known=claimed)
         return self._query("answer", lines, f"(= (> {score} 0.0) {meaning.name(output)})")
+
+    def _real(self, place: Place) -> Place:
+        """Only `ChannelMap.hidden` may name hidden units. Elsewhere, a channel past the width holds nothing."""
+        return replace(place, terms=tuple(term for term in place.terms if term[0] < self._teacher.sizes.width))
 
     def _position(self) -> tuple[list[str], Stream]:
         """`token` is a row of the embedding table. BOS is the last row, and stands at the first position only."""
@@ -73,7 +89,7 @@ class TeacherQueries:
         while pending:
             if (index := pending.pop()) not in assumed:
                 assumed[index] = index < proved_below and index in self._claims
-                if not assumed[index] and nodes[index].op is not Op.COUNT:
+                if not assumed[index] and nodes[index].op not in meaning.LOOKS_BACK:
                     pending.extend(nodes[index].args)
         for index in sorted(assumed):
             lines.append(meaning.declaration(index, nodes[index]))
@@ -107,7 +123,7 @@ class TeacherQueries:
         return Query(f"teacher-{name}", "QF_LIRA", tuple(lines), goal, ("(> n 1)", f"(<= n {self._max_len})"))
 
 
-def _sums(stream: Stream, place: Place, counted: str) -> str:
-    """The premise of the sum rule."""
-    increment = stream.increment(place)
-    return "false" if increment is None else f"(= {increment} (ite {counted} {N} 0.0))"
+def _offers(stream: Stream, place: Place, offset: int | None, counted: str) -> str:
+    """The premise of the shift rule, or without an offset that of the sum rule."""
+    offered = stream.offered(place, offset)
+    return "false" if offered is None else f"(= {offered} (ite {counted} {N} 0.0))"

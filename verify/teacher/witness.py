@@ -25,9 +25,9 @@ def find_difference(program: Program, teacher: Transformer, max_len: int) -> Wit
     """A word of up to `max_len` tokens with different answers, if a seeded and bounded search meets one.
 
     The search runs in float64, where rounding can flip an answer, so a find counts only if a rational pass confirms
-    it. Where attention is not uniform, that pass rounds softmax, and its readout must also be clear of 0.
+    it. That pass rounds a norm, and softmax where it is not uniform. Then its readout must also be clear of 0.
     """
-    uniform = teacher.zero_score_tensor() is not None
+    uniform = teacher.zero_score_tensor() is not None and teacher.architecture.norm == "none"
     longest = min(max_len, MAX_WITNESS_TOKENS if uniform else 32)
     for tokens, accepted in itertools.islice(_suspects(program, teacher, longest), _REPLAYS):
         score = exact_readout(teacher, encode(tokens, teacher.alphabet))

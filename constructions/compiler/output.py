@@ -1,0 +1,53 @@
+"""Gathering what the readout reads into one channel, since a student must guard each such channel in every layer."""
+
+from dataclasses import replace
+
+from .circuit import Attend, Circuit, Form, Relus, Unit, Writer, forms_read
+from .lowering import Lowered
+
+
+def gather_output(lowered: Lowered) -> Lowered:
+    """The same function in the same layers, with a readout that reads at most one channel.
+
+    The last MLP writes that channel. It takes over the units of the channels that only the readout read, which go
+    away, and it copies the rest of the readout's form F as relu(F) − relu(−F).
+    """
+    if len(lowered.readout.terms) <= 1:
+        return lowered
+    channels, last = lowered.circuit.channels, 2 * lowered.circuit.layers
+    read = {channel for item in channels for form in forms_read(item.writer) for channel, _ in form.terms}
+    absorbed = {
+        channel: writer.units
+        for channel, _ in lowered.readout.terms
+        if channel not in read and isinstance(writer := channels[channel].writer, Relus)
+    }
+
+    circuit, moved = Circuit(), dict[int, Form]()  # by the old channel
+
+    def move(form: Form) -> Form:
+        return Form.total(moved[channel] * coefficient for channel, coefficient in form.terms) + form.constant
+
+    def move_writer(writer: Writer) -> Writer:
+        if isinstance(writer, Relus):
+            return Relus(tuple(Unit(weight, move(form), move(steep)) for weight, form, steep in writer.units))
+        return replace(writer, form=move(writer.form)) if isinstance(writer, Attend) else writer
+
+    for channel, (writer, stage, name) in enumerate(channels):
+        if channel not in absorbed:
+            moved[channel] = circuit.append(move_writer(writer), name, stage)
+
+    width = len(circuit.channels) + 1
+    first = width + sum(len(w.units) for w, stage, _ in circuit.channels if stage == last and isinstance(w, Relus))
+    units: list[Unit] = []
+    for channel, coefficient in lowered.readout.terms:
+        if own := absorbed.get(channel):
+            moved[channel] = Form(tuple((first + len(units) + i, unit.weight) for i, unit in enumerate(own)))
+            units += [unit._replace(weight=unit.weight * coefficient) for unit in own]
+    if (rest := Form(tuple(term for term in lowered.readout.terms if term[0] not in absorbed))).terms:
+        units += [Unit(1, rest), Unit(-1, -rest)]
+    readout = circuit.append(move_writer(Relus(tuple(units))), "output", last) + lowered.readout.constant
+
+    counts = {node: count._replace(form=move(count.form)) for node, count in lowered.stored.items()}
+    hidden = {node: count for node, count in counts.items() if any(channel >= width for channel, _ in count.form.terms)}
+    stored = {node: count for node, count in counts.items() if node not in hidden}
+    return Lowered(circuit, readout, lowered.unit and move(lowered.unit), stored, hidden)
