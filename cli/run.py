@@ -8,16 +8,23 @@ from . import options
 from .output import print_error, print_json, print_line, print_table
 
 if TYPE_CHECKING:
-    from ..verify import Trace
+    from ..verify import Answer, Trace
+    from ..verify.running import Score
 
 
 def run(
-    source: Annotated[str, Argument(help="A .cr file, a built-in such as dyck1, or a certificate folder.")],
+    source: Annotated[str, Argument(help="A program file, a built-in such as dyck1, or a certificate folder.")],
     word: Annotated[
         list[str] | None,
         Argument(help="Words, such as '(())' or 'a b b'. '' is the empty word. Put -- before a word like -+."),
     ] = None,
-    words: Annotated[str | None, Option(metavar="FILE", help="Also read words from a file, one a line.")] = None,
+    words: Annotated[
+        str | None, Option(metavar="FILE", help="Also read words from a file: one a line, or +,word and -,word.")
+    ] = None,
+    labels: Annotated[str | None, Option(metavar="FILE", help="The right answers: a 1 or a 0 for each word.")] = None,
+    output: Annotated[
+        str | None, Option(metavar="NAME", help="The statement that decides. Default: the last, or Out in .crasp.")
+    ] = None,
     via: Annotated[str, Option(help="What answers: program, teacher or student.")] = "program",
     trace: Annotated[bool, Option("--trace", help="Show every variable at every position.")] = False,
     max_len: Annotated[int | None, Option(metavar="T", help="The longest word. Default for a model: 1024.")] = None,
@@ -29,8 +36,9 @@ def run(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
-    """Say which words a program, its teacher or a student accepts."""
+    """Say which words a program, its teacher or a student accepts. For labelled words, give the accuracy."""
     from .. import verify
+    from ..verify.running import score
 
     if not word and words is None:
         raise BadParameter("give one or more words, or --words FILE; '' is the empty word")
@@ -38,6 +46,8 @@ def run(
         source,
         word or (),
         words_file=words,
+        labels_file=labels,
+        output=output,
         via=via,
         trace=trace,
         max_len=max_len,
@@ -50,14 +60,33 @@ def run(
     )
     if warning := next((answer.warning for answer in answers if answer.warning), None):
         print_error(warning, "warning")
+    scored = score(answers)
     if as_json:
-        print_json({"via": via, "results": [answer.to_json() for answer in answers]})
+        results = [answer.to_json() for answer in answers]
+        print_json({"via": via, **(scored.to_json() if scored else {}), "results": results})
         return 0
     for answer in answers:
-        print_line(f"{'accepted' if answer.accepted else 'rejected'}  {answer.word or '(the empty word)'}")
-        if answer.trace:
-            _print_trace(answer.trace, via)
+        if answer.label != answer.accepted:  # so of labelled words, only the mismatches
+            _print_answer(answer, via)
+    if scored:
+        _print_score(scored)
     return 0
+
+
+def _print_answer(answer: "Answer", via: str) -> None:
+    text = f"{'accepted' if answer.accepted else 'rejected'}  {answer.word or '(the empty word)'}"
+    if answer.label is not None:
+        text += f"  but labelled {'+' if answer.label else '-'}{f' on line {answer.line}' if answer.line else ''}"
+    print_line(text)
+    if answer.trace:
+        _print_trace(answer.trace, via)
+
+
+def _print_score(scored: "Score") -> None:
+    """The percentage is rounded down, so that it is 100 only without a mismatch."""
+    right = scored.labelled - len(scored.mismatches)
+    percent = 10_000 * right // scored.labelled / 100
+    print_line(f"accuracy {percent:.2f}%: {right:,} of {scored.labelled:,} answers match their labels")
 
 
 def _print_trace(trace: "Trace", via: str) -> None:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..constructions.blocks.paper import PAPER_EMBEDDING
 from ..constructions.blocks.sampler import sample_student
@@ -14,7 +16,8 @@ from ..constructions.crasp import interpreter
 from ..constructions.crasp.library import BUILTINS
 from ..constructions.crasp.loading import load_program
 from ..constructions.crasp.program import Program
-from ..constructions.crasp.words import Word, encode, join_word, read_words, split_word
+from ..constructions.crasp.word_files import Entry, add_labels, read_words
+from ..constructions.crasp.words import Tokeniser, Tokens, Word, join_word
 from ..constructions.errors import InputError
 from ..constructions.inputs import StrPath, brief, require_int
 from ..constructions.transformer.forward import readout
@@ -23,6 +26,7 @@ from ..constructions.transformer.storage import load_transformer
 from .certificate.folder import DOCUMENT, STUDENT, Stored, read_certificate
 
 _VIA = ("program", "teacher", "student")
+_BATCH_ACTIVATIONS = 500_000
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,34 @@ class Answer:
     accepted: bool
     trace: Trace | None = None
     warning: str | None = None  # set if a model's answer is not the program's
+    label: bool | None = None  # the answer that the user's data gives
+    line: int | None = None  # of a labelled word, in its file
 
     def to_json(self) -> dict[str, Any]:
         shown = {**vars(self), "trace": self.trace and vars(self.trace)}
         return {key: value for key, value in shown.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Score:
+    """How answers compare with their labels."""
+
+    labelled: int
+    mismatches: tuple[Answer, ...]
+
+    @property
+    def accuracy(self) -> float:
+        return (self.labelled - len(self.mismatches)) / self.labelled
+
+    def to_json(self) -> dict[str, Any]:
+        mismatches = [replace(answer, trace=None).to_json() for answer in self.mismatches]
+        return {"accuracy": self.accuracy, "labelled": self.labelled, "mismatches": mismatches}
+
+
+def score(answers: Iterable[Answer]) -> Score | None:
+    """The score of the answers that have a label, or None if there are none."""
+    labelled = [answer for answer in answers if answer.label is not None]
+    return Score(len(labelled), tuple(a for a in labelled if a.accepted != a.label)) if labelled else None
 
 
 def run(
@@ -51,6 +79,8 @@ def run(
     words: Iterable[Word] = (),
     *,
     words_file: StrPath | None = None,
+    labels_file: StrPath | None = None,
+    output: str | None = None,
     via: str = "program",
     trace: bool = False,
     max_len: int | None = None,
@@ -64,16 +94,18 @@ def run(
     """Answer for `words`, and then for those in `words_file`. Models run in float64, and nothing is proved.
 
     `source` is a program or a certificate's folder. A certificate fixes `max_len` and the sizes, and its saved student
-    is used if it has one. Otherwise the student is drawn from `seed`.
+    is used if it has one. Otherwise the student is drawn from `seed`. `labels_file` labels the words of `words_file`,
+    or without that file `words`. `output` names the statement that decides.
     """
     if via not in _VIA:
         raise InputError(f"via={brief(via)} must be one of: {', '.join(_VIA)}")
-    if isinstance(words, str):
-        raise InputError(f"words={brief(words)} must be a list of words; put a single word in brackets")
     sizes = {"width": width, "layers": layers, "heads": heads, "d_k": d_k, "d_ff": d_ff}
     stored = _certificate(source)
-    program = stored.subject.program if stored else load_program(source)
+    program = load_program(stored.subject.program if stored else source, output=output)
+    if stored and output is not None and not program.same_as(stored.subject.program):
+        raise InputError(f"output={brief(output)} differs from the certificate's; leave the option out")
     _require_options({**sizes, "max_len": max_len}, stored)
+    entries = _entries(program.alphabet, interpreter.require_words(words), words_file, labels_file)
 
     model = None
     if stored:
@@ -84,9 +116,8 @@ def run(
         if via == "student":
             model = sample_student(PAPER_EMBEDDING, model, student_sizes(model.sizes, **sizes), seed=seed)
 
-    listed = [*words, *(() if words_file is None else read_words(words_file, program.alphabet))]
-    tokenised = [_tokens(word, program.alphabet, max_len) for word in listed]
-    return [_answer(word, tokens, program, model, trace) for word, tokens in zip(listed, tokenised, strict=True)]
+    _require_lengths(entries, max_len, words_file)
+    return _answers(program, model, entries, trace)
 
 
 def _certificate(source: Program | StrPath) -> Stored | None:
@@ -114,31 +145,60 @@ def _stored_model(stored: Stored, via: str, seed: int) -> Transformer | None:
     return sample_student(subject.construction, subject.teacher, subject.student, seed=seed)
 
 
-def _tokens(word: Word, alphabet: Sequence[str], max_len: int | None) -> tuple[str, ...]:
-    try:
-        tokens = split_word(word, alphabet)
-    except InputError as error:
-        raise InputError(f"the word {brief(word)}: {error}") from None
-    if max_len is not None and len(tokens) > max_len:
+def _entries(
+    alphabet: Sequence[str], words: Iterable[Word], words_file: StrPath | None, labels_file: StrPath | None
+) -> list[Entry]:
+    tokeniser, entries = Tokeniser(alphabet), []
+    for word in words:
+        try:
+            tokens = tokeniser.split(word)
+        except InputError as error:
+            raise InputError(f"the word {brief(word)}: {error}") from None
+        entries.append(Entry(word if isinstance(word, str) else join_word(tokens, alphabet), tokens))
+    given, last = ([], entries) if words_file is None else (entries, read_words(words_file, tokeniser))
+    return given + (last if labels_file is None else add_labels(last, labels_file))
+
+
+def _require_lengths(entries: Sequence[Entry], max_len: int | None, words_file: StrPath | None) -> None:
+    longest = max(entries, key=lambda entry: len(entry.tokens), default=None)
+    if longest and max_len is not None and (length := len(longest.tokens)) > max_len:
         raise InputError(
-            f"the word {brief(word)} has {len(tokens):,} tokens, and is longer than T = {max_len:,}; "
-            f"it needs a program compiled with --max-len {len(tokens)} or more"
+            f"{f'{words_file}:{longest.line}: ' if longest.line else ''}the word {brief(longest.text)} has {length:,} "
+            f"tokens, and is longer than T = {max_len:,}; it needs a program compiled with --max-len {length} or more"
         )
-    return tokens
 
 
-def _answer(word: Word, tokens: tuple[str, ...], program: Program, model: Transformer | None, trace: bool) -> Answer:
-    scores = None if model is None else readout(model, encode(tokens, model.alphabet)).tolist()
-    expected = interpreter.accepts(program, tokens)
-    accepted = expected if scores is None else scores[-1] > 0
-    text = word if isinstance(word, str) else join_word(tokens, program.alphabet)
-    warning = (
+def _answers(program: Program, model: Transformer | None, entries: Sequence[Entry], trace: bool) -> list[Answer]:
+    words = [entry.tokens for entry in entries]
+    expected = interpreter.decide(program, words)
+    scores = None if model is None else _readouts(model, program, words, trace)
+    answers = []
+    for index, (text, tokens, label, line) in enumerate(entries):
+        accepted = expected[index] if scores is None else scores[index][-1] > 0
+        shown = (
+            Trace(tuple(tokens), interpreter.trace(program, tokens), scores[index] if scores else None)
+            if trace
+            else None
+        )
+        warning = None if accepted == expected[index] else _disagreement(text, expected[index])
+        answers.append(Answer(text, accepted, shown, warning, label, None if label is None else line))
+    return answers
+
+
+def _readouts(model: Transformer, program: Program, words: Sequence[Tokens], whole: bool) -> dict[int, list[float]]:
+    """By the word's index, the readout at every position, or only at the last."""
+    if missing := set(program.alphabet) - set(model.alphabet):
+        raise InputError(f"the token {brief(min(missing))} of {program.name} is not in the model's alphabet")
+    row = np.array([*map(model.alphabet.index, program.alphabet), len(model.alphabet)])
+    sizes, scores = model.sizes, dict[int, list[float]]()
+    positions = _BATCH_ACTIVATIONS // max(sizes.width, sizes.d_ff, sizes.heads * max(sizes.d_k, sizes.value_size))
+    for indices, rows in Tokeniser(program.alphabet).batches(words, positions):
+        scores.update(zip(indices, readout(model, row[rows])[:, 0 if whole else -1 :].tolist(), strict=True))
+    return scores
+
+
+def _disagreement(text: str, expected: bool) -> str:
+    return (
         f"the program {'accepts' if expected else 'rejects'} {brief(text)}, but the model does not: "
         "float64 rounding changed its answer, or its weights are wrong"
-    )
-    return Answer(
-        text,
-        accepted,
-        Trace(tokens, interpreter.trace(program, tokens), scores) if trace else None,
-        None if accepted == expected else warning,
     )

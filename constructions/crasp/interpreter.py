@@ -1,17 +1,19 @@
 """What a program means: the value of each node at each position. Position 0 is BOS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..inputs import brief
 from .program import Op, Program
 from .typecheck import growth
-from .words import Rows, Word, encode
+from .words import Rows, Tokeniser, Tokens, Word, encode
 
 MAX_VALUES = 500_000_000  # nodes × positions
+_BATCH_VALUES = 2_000_000
 
 _ELEMENTWISE: dict[Op, Callable[..., NDArray[Any]]] = {
     Op.NOT: np.logical_not,
@@ -78,6 +80,26 @@ def _integer_type(program: Program, positions: int) -> type:
 def accepts(program: Program, word: Word) -> bool:
     """Whether the output holds at the word's last position. The empty word is judged at BOS."""
     return bool(evaluate(program, encode(word, program.alphabet))[program.output][-1])
+
+
+def accepts_each(program: Program, words: Iterable[Word]) -> list[bool]:
+    """`accepts` for many words, which run in batches."""
+    tokeniser = Tokeniser(program.alphabet)
+    return decide(program, [tokeniser.split(word) for word in require_words(words)])
+
+
+def require_words(words: Iterable[Word]) -> Iterable[Word]:
+    if isinstance(words, str):
+        raise InputError(f"words={brief(words)} must be a list of words; put a single word in brackets")
+    return words
+
+
+def decide(program: Program, words: Sequence[Tokens]) -> list[bool]:
+    """The same, for words that a `Tokeniser` has split."""
+    accepted = np.zeros(len(words), dtype=bool)
+    for indices, rows in Tokeniser(program.alphabet).batches(words, _BATCH_VALUES // len(program.nodes)):
+        accepted[indices] = evaluate(program, rows)[program.output][:, -1]
+    return list(accepted.tolist())
 
 
 def trace(program: Program, word: Word) -> dict[str, list[int]]:

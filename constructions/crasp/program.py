@@ -66,7 +66,8 @@ class Program:
     """A well-typed program, made by `parse` or `load_program`.
 
     Nodes are numbered as they first appear: statement by statement, operands before their operator, left to right.
-    Certificates refer to these numbers, so the order is part of their format.
+    A .crasp rule comes after the rules that it uses. Certificates refer to these numbers, so the order is part of their
+    format.
     """
 
     alphabet: tuple[str, ...]

@@ -31,6 +31,17 @@ class Expression(NamedTuple):
     offset: int
 
 
+class Wording(NamedTuple):
+    """How a syntax writes the things that messages mention. The defaults are those of .cr."""
+
+    statement: str = 'ok = #"a" > #"b"'
+    alphabet: str = "#alphabet"
+    declaration: str = '#alphabet "a" "b"'
+    indicator: str = "(1 if P else 0)"
+    undefined: str = "is not defined above this line"
+    remedy: str = "define it first, or quote it if it is a token"
+
+
 def growth(node: Node, earlier: list[int]) -> int:
     """A bound on |value| / (position + 1), given that of each earlier node."""
     operands = [earlier[arg] for arg in node.args]
@@ -44,18 +55,34 @@ def growth(node: Node, earlier: list[int]) -> int:
 
 
 class ProgramBuilder:
-    """Checks each expression as it is read, and shares equal ones."""
+    """Checks each expression as it is read, and shares equal ones.
 
-    def __init__(self, source: Source) -> None:
+    With `numeric_truth`, the numbers 1 and 0 are also true and false, wherever a Boolean is needed.
+    """
+
+    def __init__(self, source: Source, wording: Wording | None = None, numeric_truth: bool = False) -> None:
         self._source = source
+        self._wording = wording or Wording()
+        self._numeric_truth = numeric_truth
         self._nodes: list[Node] = []
         self._indices: dict[Node, int] = {}
         self._growth: list[int] = []
         self._constants: dict[int, int] = {}
-        self._variables: dict[str, int] = {}
+        self._variables: dict[str, Expression] = {}
         self._declared: dict[str, int] = {}  # token: offset
         self._mentioned: dict[str, int] = {}
+        self._windows: dict[tuple[int, int, int], int] = {}  # by operand, nearest and farthest
         self._last: Expression | None = None
+        self._output: tuple[str, int] | None = None  # name, offset
+
+    def declares(self, token: str) -> bool:
+        return token in self._declared
+
+    def defines(self, name: str) -> bool:
+        return name in self._variables
+
+    def name_output(self, name: str, offset: int) -> None:
+        self._output = name, offset
 
     def declare_alphabet(self, tokens: list[tuple[str, int]], offset: int) -> None:
         if self._declared:
@@ -68,15 +95,13 @@ class ProgramBuilder:
     def define(self, name: str, offset: int, value: Expression) -> None:
         if name in self._variables:
             raise self._source.error(offset, f"{brief(name)} is already defined; give this statement a new name")
-        self._variables[name] = value.node
-        self._last = value
+        self._variables[name] = self._last = value
 
     def variable(self, name: str, offset: int) -> Expression:
         if name not in self._variables:
-            near = suggestion(name, [*self._variables, "true", "false"])
-            remedy = near or "; define it first, or quote it if it is a token"
-            raise self._source.error(offset, f"{brief(name)} is not defined above this line{remedy}")
-        return Expression(self._variables[name], offset)
+            remedy = suggestion(name, [*self._variables, "true", "false"]) or f"; {self._wording.remedy}"
+            raise self._source.error(offset, f"{brief(name)} {self._wording.undefined}{remedy}")
+        return Expression(self._variables[name].node, offset)
 
     def token(self, token: str, offset: int) -> Expression:
         self._note_token(self._mentioned, token, offset)
@@ -85,10 +110,10 @@ class ProgramBuilder:
     def constant(self, value: bool | int, offset: int) -> Expression:
         return self._add(Node(Op.TRUTH if isinstance(value, bool) else Op.NUMBER, value=int(value)), offset)
 
-    def apply(self, op: Op, operands: list[Expression], offset: int, factor: int = 0) -> Expression:
-        for operand, boolean in zip(operands, _OPERANDS[op], strict=True):
-            self._require(operand, boolean, f"'{op}' needs")
-        return self._add(Node(op, tuple(operand.node for operand in operands), factor), offset)
+    def apply(self, op: Op, operands: list[Expression], offset: int, factor: int = 0, spelled: str = "") -> Expression:
+        typed = zip(operands, _OPERANDS[op], strict=True)
+        args = tuple(self._require(operand, boolean, f"'{spelled or op}' needs").node for operand, boolean in typed)
+        return self._add(Node(op, args, factor), offset)
 
     def negative(self, operand: Expression, offset: int) -> Expression:
         self._require(operand, False, "'-' needs")
@@ -112,7 +137,7 @@ class ProgramBuilder:
 
     def local_count(self, operand: Expression, nearest: int, farthest: int, offset: int) -> Expression:
         """At how many of the tokens from `nearest` to `farthest` positions back the operand holds."""
-        self._require(operand, True, "'#' needs")
+        operand = self._require(operand, True, "'#' needs")
         if farthest > MAX_OFFSET:
             raise self._source.error(offset, f"this looks back past the limit of {MAX_OFFSET:,} positions")
         if nearest > farthest:
@@ -122,30 +147,45 @@ class ProgramBuilder:
             held = self._add(Node(Op.PREVIOUS, (operand.node,), distance), offset)
             return self.apply(Op.IF, [self.constant(1, offset), held, self.constant(0, offset)], offset)
 
-        return reduce(lambda a, b: self.apply(Op.ADD, [a, b], offset), map(at, range(nearest, farthest + 1)))
+        if (key := (operand.node, nearest, farthest)) not in self._windows:
+            terms = map(at, range(nearest, farthest + 1))
+            self._windows[key] = reduce(lambda a, b: self.apply(Op.ADD, [a, b], offset), terms).node
+        return Expression(self._windows[key], offset)
 
-    def finish(self) -> Program:
+    def output(self) -> Expression:
+        """The statement that was named as the output, or else the last."""
         if self._last is None:
-            raise self._source.error(0, 'the program has no statement; write one such as ok = #"a" > #"b"')
-        self._require(self._last, True, "the last statement is the output, so it needs")
-        alphabet = self._declared or self._mentioned
-        if not alphabet:
-            raise self._source.error(0, 'the program mentions no token; declare some, as in #alphabet "a" "b"')
-        for token, offset in self._mentioned.items():
-            if token not in alphabet:
-                raise self._source.error(offset, f"the token {brief(token)} is not in the #alphabet line; add it there")
-        variables = MappingProxyType(self._variables)
-        source = self._source
-        return Program(tuple(alphabet), tuple(self._nodes), variables, self._last.node, source.text, source.name)
+            raise self._source.error(0, f"the program has no statement; write one such as {self._wording.statement}")
+        if self._output is None:
+            return self._require(self._last, True, "the last statement is the output, so it needs")
+        name, offset = self._output
+        if name not in self._variables:
+            remedy = suggestion(name, self._variables) or "; define it, or name another with --output"
+            raise self._source.error(offset, f"the output {brief(name)} is not defined{remedy}")
+        return self._require(self._variables[name], True, f"{brief(name)} is the output, so it needs")
 
-    def _require(self, operand: Expression, boolean: bool, who: str) -> None:
-        if self._nodes[operand.node].is_boolean != boolean:
-            cause = (
-                "a Boolean, but this is a count; compare it, as in C > 0"
-                if boolean
-                else "a count, but this is a Boolean; count it with #P, or write (1 if P else 0)"
-            )
-            raise self._source.error(operand.offset, f"{who} {cause}")
+    def finish(self, output: Expression) -> Program:
+        source, wording, alphabet = self._source, self._wording, self._declared or self._mentioned
+        if not alphabet:
+            raise source.error(0, f"the program mentions no token; declare some, as in {wording.declaration}")
+        for token, at in self._mentioned.items():
+            if token not in alphabet:
+                raise source.error(at, f"the token {brief(token)} is not in the {wording.alphabet} line; add it there")
+        variables = MappingProxyType({name: value.node for name, value in self._variables.items()})
+        return Program(tuple(alphabet), tuple(self._nodes), variables, output.node, source.text, source.name)
+
+    def _require(self, operand: Expression, boolean: bool, who: str) -> Expression:
+        node = self._nodes[operand.node]
+        if node.is_boolean == boolean:
+            return operand
+        if self._numeric_truth and node.op is Op.NUMBER and node.value in (0, 1):
+            return self.constant(bool(node.value), operand.offset)
+        cause = (
+            "a Boolean, but this is a count; compare it, as in C > 0"
+            if boolean
+            else f"a count, but this is a Boolean; count it with #, or write {self._wording.indicator}"
+        )
+        raise self._source.error(operand.offset, f"{who} {cause}")
 
     def _note_token(self, tokens: dict[str, int], token: str, offset: int) -> None:
         if not token or " " in token or not token.isprintable():

@@ -1,11 +1,14 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from narrowproof.constructions import BUILTINS, InputError, accepts, load_program, parse, trace
-from narrowproof.constructions.crasp.words import read_words, split_word
+from narrowproof.constructions.crasp import interpreter
+from narrowproof.constructions.crasp.words import split_word
 from support.languages import LANGUAGES, short_words
-from support.programs import programs
+from support.programs import programs, telling_program
 
 
 def test_every_builtin_has_an_independent_definition():
@@ -16,9 +19,9 @@ def test_every_builtin_has_an_independent_definition():
 def test_builtin_recognises_its_language(name):
     program = load_program(name)
     words = short_words(program.alphabet, 5000)
-    expected = [word for word in words if LANGUAGES[name](word)]
+    expected = {word for word in words if LANGUAGES[name](word)}
     assert 0 < len(expected) < len(words)
-    assert [word for word in words if accepts(program, word)] == expected
+    assert interpreter.accepts_each(program, words) == [word in expected for word in words]
 
 
 def test_dyck1_has_the_seven_operations_of_algorithm_1():
@@ -30,6 +33,16 @@ def test_dyck1_has_the_seven_operations_of_algorithm_1():
 def test_interpreter_equals_the_plain_evaluator(generated, data):
     word = data.draw(st.text(generated.alphabet, max_size=12))
     assert trace(parse(generated.text), word) == generated.trace(word)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_batches_equal_the_plain_evaluator(seed, monkeypatch):
+    monkeypatch.setattr(interpreter, "_BATCH_VALUES", 2_000)  # so that words of one length fill several batches
+    rng = random.Random(seed)
+    generated = telling_program(rng, "crasp", positions=True)
+    words = [rng.choices(generated.alphabet, k=rng.randrange(8)) for _ in range(60)]
+    written = [rng.choice([list, "".join, "".join, " ".join])(word) for word in words]
+    assert interpreter.accepts_each(parse(generated.text), written) == [generated.answers(word)[-1] for word in words]
 
 
 def test_bos_is_no_token_and_is_never_counted():
@@ -51,6 +64,10 @@ def test_counts_past_int64_do_not_wrap():
         ("ab <eos>", ["a", "b", "<eos>"], ("a", "b", "<eos>")),
         ("ab a", ["a", "b", "ab"], ("ab", "a")),
         (["ab", "a"], ["a", "ab"], ("ab", "a")),
+        ("e\u0301a", "a\u00e9", ("\u00e9", "a")),
+        ("\u00e9a", ["a", "e\u0301"], ("e\u0301", "a")),
+        (["\u00e9"], ["e\u0301"], ("e\u0301",)),
+        ("\u00e9 e\u0301", ["e\u0301", "\u00e9"], ("\u00e9", "e\u0301")),
     ],
 )
 def test_split_word(word, alphabet, tokens):
@@ -62,11 +79,3 @@ def test_unknown_and_ambiguous_tokens():
         split_word("abx", "ab")
     with pytest.raises(InputError, match="separate tokens with spaces"):
         split_word("aba", ["a", "b", "ab"])
-
-
-def test_word_files(tmp_path):
-    path = tmp_path / "words.txt"
-    path.write_bytes("ab\r\n\r\n// note\r\nb a \r\n".encode("utf-8-sig"))
-    assert read_words(path, "ab") == ["ab", "", "b a"]
-    with pytest.raises(InputError, match=r"words\.txt:1: unknown token 'b'"):
-        read_words(path, "a")

@@ -38,6 +38,11 @@ def test_names_may_start_like_keywords():
     assert accepts(program, "a")
 
 
+def test_directives_and_imports_are_not_reserved():
+    program = parse('import = "a"\noutput = #import > 0\npos_even = #output > 1\npred = pos_even')
+    assert [accepts(program, word) for word in ("a", "aa")] == [False, True]
+
+
 def test_alphabet_defaults_to_the_tokens_in_order_of_mention():
     assert parse('ok = #"z" > #"é" && !"<eos>"').alphabet == ("z", "é", "<eos>")
 
@@ -69,6 +74,15 @@ def test_nodes_are_numbered_in_reading_order_and_shared():
         ('ok = #"a" > 1)', "1:14", "brackets"),
         ('ok = #"a" = 1', "1:11", "=="),
         ('ok = 0 < #"a" < 3', "1:15", "chain"),
+        ('ok = #[pred] "a" > 0', "1:8", "needs an #import"),
+        ('ok = pos_even || "a"', "1:6", "needs an #import"),
+        ('#import pos_even\nok = #[pos_even] "a" > 0', "2:8", "no guard"),
+        ('#import pos_even\npos_even = "a"', "2:1", "is imported"),
+        ('pos_even = "a"\n#import pos_even', "2:1", "already defined"),
+        ('#import pred1001\nok = #[pred1001] "a" > 0', "2:6", "limit of 1,000"),
+        ("#import pred\nok = #[pred] 1 > 0", "2:14", "needs a Boolean"),
+        ("  #import pos_evn", "1:3", "did you mean 'pos_even'"),
+        ('ok = "a"\n#output okk', "2:9", "did you mean 'ok'"),
         ('ok = #"a" > 0.5', "1:14", "integers"),
         ('ok "a"', "1:4", "expected ="),
         ('true = "a"', "1:1", "reserved"),
@@ -77,7 +91,7 @@ def test_nodes_are_numbered_in_reading_order_and_shared():
         ('ok = max(#"a", 1, 2) > 0', "1:17", "two counts"),
         ('ok = "a" "b"', "1:10", "expected an operator"),
         ("# a comment", "1:1", "//"),
-        ("#import os", "1:1", "#import"),
+        ("#import ../os.py", "1:1", "unknown import '../os.py'"),
         ('x = #"a"\nok = x && true', "2:6", "needs a Boolean"),
         ('ok = "a" + 1 > 0', "1:6", "needs a count"),
         ('ok = "a" == "b"', "1:6", "needs a count"),
