@@ -79,7 +79,9 @@ def _number(row: Row, index: int, columns: Columns, mark: str) -> float:
     value = parse_number(cell, mark)
     if value is not None and math.isfinite(value):
         return value
-    if value is not None or is_missing(cell):
+    if len(row.cells) > 1 and not any(map(is_number, row.cells)) and not all(map(is_missing, row.cells)):
+        problem = f"{brief(cell)} is not a number, nor is any cell of the row; remove it, or pass over it with --skip"
+    elif value is not None or is_missing(cell):
         problem = f"{brief(cell)} is not a finite number" if cell else "the cell is empty"
         problem += "; fill it in or remove the row"
     elif is_number(cell):

@@ -47,7 +47,7 @@ def rows(text: str, delimiter: str, skip: int) -> Iterator[Row]:
     lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
     if delimiter == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(islice(lines, skip, None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(islice(lines, skip, None), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skip + 1
     try:
         for cells in reader:
@@ -55,7 +55,7 @@ def rows(text: str, delimiter: str, skip: int) -> Iterator[Row]:
                 yield Row(line, cells)
             line = skip + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"row {line}: {error}; look for a quote that is not closed") from error
+        raise InputError(f"row {line}: {error}; look for a stray quote") from error
 
 
 def find_delimiter(text: str, skip: int) -> str:
@@ -85,7 +85,7 @@ def find_head(sample: list[Row], header: bool | None) -> Head:
     numeric = [i for i in range(width) if 2 * sum(is_number(_cell(row, i)) for row in body) >= len(body)]
 
     def is_header(row: Row) -> bool:
-        cells = [_cell(row, i) for i in numeric]
+        cells = [_cell(row, i) for i in numeric or range(width)]
         return _extent(row) >= width and not any(map(is_number, cells)) and not all(map(is_missing, cells))
 
     # A title is a comment or a lone cell of text, or a short row with text that stands above a header.
@@ -94,6 +94,11 @@ def find_head(sample: list[Row], header: bool | None) -> Head:
     while at < len(sample) - 1 and _is_title(sample[at], width, at < above) and not _is_commented(sample[at], width):
         at += 1
     top = sample[at]
+    if len(top.cells) < width:
+        raise InputError(
+            f"row {top.line} has {len(top.cells)} cells, and the rows below it have {width}; if it is a title, pass "
+            f"over it with --skip {top.line}; if they have decimal commas, save the file with semicolons between cells"
+        )
     if header is None:
         header = is_header(top) or _is_commented(top, width)
         if not header:
@@ -129,7 +134,7 @@ def _is_title(row: Row, width: int, above_header: bool) -> bool:
 
 
 def _refuse_doubtful_header(top: Row, rest: list[Row], numeric: list[int]) -> None:
-    """Refuse a first row that has both names and numbers, or that counts up as pandas' default names and years do."""
+    """Refuse a first row that has both names and numbers, or that counts up as years and wavelengths do."""
     remedy = "say which with --header or --no-header"
     for i in numeric:
         if not is_number(cell := _cell(top, i)) and not is_missing(cell):
@@ -141,9 +146,10 @@ def _refuse_doubtful_header(top: Row, rest: list[Row], numeric: list[int]) -> No
 
     def counts_up(row: Row) -> bool:
         cells = [_cell(row, i).strip() for i in filled]
-        return all(re.fullmatch("[0-9]{1,9}", cell) for cell in cells) and all(
-            int(b) == int(a) + 1 for a, b in pairwise(cells)
-        )
+        if not all(re.fullmatch("[0-9]{1,9}", cell) for cell in cells):
+            return False
+        steps = {int(b) - int(a) for a, b in pairwise(cells)}
+        return steps == {1} or (len(cells) >= 5 and len(steps) == 1 and min(steps) > 0)
 
     if len(filled) >= 2 and rest and counts_up(top) and not counts_up(rest[0]):
         fractions = any(re.search("[.,]", _cell(row, i)) for row in rest for i in filled)

@@ -1,0 +1,55 @@
+"""The options and the lines of output that the commands for constructed spectral Transformers share."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from .output import print_error, print_line
+
+Data = Annotated[str, Argument(help="A CSV, TSV, NPY or IDX file, gzipped or not, whose rows are samples.")]
+Drop = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COLUMNS",
+        help="Leave out columns, such as ids and labels: names, numbers from 1 (-1 is the last) or ranges, "
+        "with commas between.",
+    ),
+]
+Delimiter = Annotated[str | None, Option(help="Between cells: , ; | tab or space. Default: worked out.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark: . or , Default: worked out.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns. Default: worked out.")
+]
+Skip = Annotated[int, Option(help="Pass over this many lines at the top of the file.")]
+Pool = Annotated[int, Option(metavar="P", help="Downsample images, by averaging each square of P x P pixels.")]
+
+Tau = Annotated[int, Option(help="Power iterations for each vector.")]
+Schedule = Annotated[str, Option(help="pipelined, sequential or squaring.")]
+Tol = Annotated[float, Option(help="The L2 error allowed against the exact iterate. Less needs more heads.")]
+Standardize = Annotated[
+    bool, Option("--standardize", "--standardise", help="Divide each column by its standard deviation first.")
+]
+Seed = Annotated[int, Option(help="The seed of the start vectors.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Dtype = Annotated[str, Option(help="float64 or float32.")]
+
+
+def warn(shown: dict[str, Any], about_file: Iterable[str]) -> None:
+    """Add the reader's warnings to a result's own, and print them all on standard error."""
+    shown["warnings"] = [*about_file, *shown["warnings"]]
+    for warning in shown["warnings"]:
+        print_error(warning, "warning")
+
+
+def print_network(shown: dict[str, Any], *more_outside: str) -> None:
+    """The data, the model, and what was done outside it."""
+    outside = ["centring"] * shown["center"] + ["standardising"] * shown["standardize"]
+    outside += [f"one overall scale of {shown['scale']:.4g}", *more_outside]
+    print_line(f"{shown['samples']:,} samples of {shown['features']:,} features")
+    print_line(
+        f"{shown['schedule']}, tau = {shown['tau']:,}: "
+        f"{shown['layers']:,} layers of width {shown['width']:,}, with up to {shown['heads']:,} heads"
+    )
+    print_line(f"Outside the network: {', '.join(outside)}")
+    print_line(f"In {shown['dtype']} on {shown['device']}")

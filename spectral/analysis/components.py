@@ -1,0 +1,137 @@
+"""Principal components from a constructed Transformer's forward pass."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+
+from ...constructions.errors import InputError
+from ...constructions.inputs import require_int
+from ...learning.devices import choose_device, device_name, full_precision
+from ..auxiliary import random_starts
+from ..defaults import LO, TAU, TOL
+from ..network.curves import Floats
+from ..network.model import ReluTransformer, find_dtype
+from ..references import Eigenpairs, covariance, eigh
+from ..schedules.building import build_transformer
+from ..schedules.catalogue import SCHEDULES
+from .checking import Errors, convergence, require_rank, require_resolved
+from .preparation import as_samples, prepare
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The network's `vectors` (k, d) and `values` (k,), from the vectors `start` (k, d), and the evidence for them.
+
+    Values are variances with the divisor N, and `shares` are their parts of the total. `errors` are L2 distances from
+    the exact iterate, and `cosines` compare with `eigh`. The network saw (data − `mean`) / `deviations` / `scale`.
+    """
+
+    vectors: Floats
+    values: Floats
+    shares: Floats
+    start: Floats
+    errors: Floats
+    cosines: Floats
+    mean: Floats
+    deviations: Floats
+    scale: float
+    settings: dict[str, Any]
+    warnings: tuple[str, ...]
+    model: ReluTransformer = field(repr=False)
+
+    def project(self, data: ArrayLike) -> Floats:
+        """The coordinates (N, k) of samples along the vectors."""
+        samples = as_samples(data)
+        if samples.shape[1] != len(self.mean):
+            raise InputError(f"the data has {samples.shape[1]} features, and the components have {len(self.mean)}")
+        return (samples - self.mean) / self.deviations @ self.vectors.T
+
+    def to_json(self) -> dict[str, Any]:
+        sizes = {"layers": self.model.depth, "heads": self.model.heads, "width": self.model.width}
+        arrays = ("start", "vectors", "values", "shares", "errors", "cosines", "mean", "deviations")
+        return (
+            sizes
+            | {name: getattr(self, name).tolist() for name in arrays}
+            | {"scale": self.scale, **self.settings, "warnings": list(self.warnings)}
+        )
+
+
+def principal_components(
+    data: ArrayLike,
+    k: int = 1,
+    tau: int = TAU,
+    schedule: str = "pipelined",
+    *,
+    tol: float = TOL,
+    lo: float = LO,
+    center: bool = True,
+    standardize: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    dtype: str = "float64",
+) -> Components:
+    """The top `k` principal components of `data` (N, d), after `tau` power iterations inside a Transformer.
+
+    The weights are for components with at least `lo` of the total variance. An answer further than `tol` from the
+    exact iterate raises `UnresolvedSpectrumError`. One that is not yet the eigenvector comes with `warnings`.
+    """
+    return run_checked(data, k, tau, schedule, tol, lo, center, standardize, seed, device, dtype, project=False)[0]
+
+
+def run_checked(
+    data: ArrayLike,
+    k: int,
+    tau: int,
+    schedule: str,
+    tol: float,
+    lo: float,
+    center: bool,
+    standardize: bool,
+    seed: int,
+    device: str,
+    dtype: str,
+    project: bool,
+) -> tuple[Components, Floats | None]:
+    """The components and, with `project`, the network's projection of each sample on the first."""
+    where, precision = choose_device(device), find_dtype(dtype)
+    seed = require_int("seed", seed, 0, 2**63 - 1)
+    samples = as_samples(data)
+    n, d = samples.shape
+    model = build_transformer(d, n, k, tau, schedule, tol=tol, lo=lo, project=project)
+    prepared = prepare(samples, center, standardize)
+    x = torch.from_numpy(prepared.x).T
+    start = random_starts(k, d, generator=torch.Generator().manual_seed(seed))
+    matrix = covariance(x)
+    spectrum = eigh(matrix, d)
+    require_rank(spectrum, k)
+
+    with full_precision():
+        output = model(x.to(where, precision), start)
+    found = Eigenpairs(output.values.cpu().double(), output.vectors.cpu().double())
+
+    errors = Errors.between(found, SCHEDULES[schedule].exact(matrix, start, tau))
+    require_resolved(errors, spectrum, tol, lo, precision)
+    cosines, warnings = convergence(found.vectors, spectrum, tau)
+    settings = {"samples": n, "features": d, "k": int(k), "tau": int(tau), "schedule": schedule, "seed": seed}
+    components = Components(
+        vectors=found.vectors.numpy(),
+        values=found.values.numpy() * prepared.scale**2,
+        shares=found.values.numpy(),
+        start=start.numpy(),
+        errors=errors.vectors.numpy(),
+        cosines=cosines.numpy(),
+        mean=prepared.mean,
+        deviations=prepared.deviations,
+        scale=prepared.scale,
+        settings=settings
+        | {"tol": float(tol), "lo": float(lo), "center": bool(center), "standardize": bool(standardize)}
+        | {"device": device_name(where), "dtype": dtype},
+        warnings=tuple(warnings),
+        model=model,
+    )
+    return (
+        components,
+        None if output.projections is None else output.projections.cpu().double().numpy() * prepared.scale,
+    )

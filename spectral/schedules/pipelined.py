@@ -1,0 +1,51 @@
+"""Orthogonal iteration: all vectors at once, each `LAG` layers behind the one before.
+
+In its step t, vector i computes w = Av − Σ_{p<i} q_p⟨Aq_p, v⟩, where q_p is the result of vector p's step t. The lag is
+the time to multiply, normalise, polish q_p and form Aq_p. Each vector keeps its recent q and Aq in a ring of blocks,
+until the last vector has used them.
+"""
+
+from ..network.heads import Linear
+from ..network.model import Layer
+from ..network.stream import A
+from .accuracy import Accuracy
+from .steps import Loop, Size, Step, clear, covariance, load, multiply, normalise, polish, value
+
+ITERATION, LAG = 2, 4  # layers
+
+
+def vector(index: int, k: int, t: int) -> str:
+    """The block of a vector's t-th iterate."""
+    slots = max(1, (k - 1 - index) * LAG // ITERATION)
+    return f"v{index}.{t % slots}"
+
+
+def steps(k: Size, tau: Size, n: int, accuracy: Accuracy) -> list[Step]:
+    def image(index: int, t: int) -> str:
+        return f"A{vector(index, k, t)}"
+
+    def begin() -> Layer:
+        return sum((load(i, vector(i, k, 0)) for i in range(k)), covariance(n))
+
+    def project(i: int, t: int) -> Layer:
+        v, w = vector(i, k, t), f"w{i}"
+        earlier = [(vector(p, k, t + 1), image(p, t + 1)) for p in range(i)]
+        spent = [v] if t == 0 or i == k - 1 else []
+        if i == k - 1:  # the last reader frees the slots, but not those that hold the answer
+            spent += [aq for _, aq in earlier] + [q for q, _ in earlier if t < tau - 1]
+        return multiply(w, A, v) + Layer(tuple(Linear(w, q, aq, v, gain=-1) for q, aq in earlier)) + clear(*spent)
+
+    def unit(i: int, t: int) -> Layer:
+        return normalise(accuracy, vector(i, k, t + 1), f"w{i}", value(i) if t == tau - 1 else None)
+
+    def keep(i: int, t: int) -> Layer:
+        return multiply(image(i, t + 1), A, vector(i, k, t + 1))
+
+    iterations = Loop(tau, ITERATION)
+    return [
+        Step("A = XX'/N", 1, (), begin),
+        Step("w = Av, less its projections", 2, (Loop(k, LAG), iterations), project),
+        Step("q = w/|w|", 3, (Loop(k, LAG), iterations), unit),
+        Step("polish q", 4, (Loop(k - 1, LAG), iterations), lambda i, t: polish(vector(i, k, t + 1))),
+        Step("keep Aq", 5, (Loop(k - 1, LAG), iterations), keep),
+    ]

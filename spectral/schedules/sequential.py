@@ -1,0 +1,38 @@
+"""The power method with deflation: one vector after the other."""
+
+from ..network.heads import Linear
+from ..network.model import Layer
+from ..network.stream import IDENTITY, A
+from .accuracy import Accuracy
+from .steps import Loop, Size, Step, clear, covariance, load, multiply, normalise, polish, value
+
+ITERATION, DEFLATION = 2, 4  # layers
+
+
+def vector(index: int) -> str:
+    return f"v{index}"
+
+
+def steps(k: Size, tau: Size, n: int, accuracy: Accuracy) -> list[Step]:
+    period = ITERATION * tau + DEFLATION
+    iterations, deflations = (Loop(k, period), Loop(tau, ITERATION)), (Loop(k - 1, period),)
+    done = 1 + ITERATION * tau
+
+    def unit(i: int, t: int) -> Layer:
+        return normalise(accuracy, vector(i), "w", value(i) if t == tau - 1 else None)
+
+    def scale(i: int) -> Layer:
+        return Layer((Linear("z", vector(i), vector(i), "w"),), clear=("w",))
+
+    def subtract(i: int) -> Layer:
+        return Layer((Linear(A, "z", vector(i), IDENTITY, gain=-1),), clear=("z",)) + load(i + 1, vector(i + 1))
+
+    return [
+        Step("A = XX'/N", 1, (), lambda: covariance(n) + load(0, vector(0))),
+        Step("w = Av", 2, iterations, lambda i, t: multiply("w", A, vector(i)) + clear(vector(i))),
+        Step("v = w/|w|", 3, iterations, unit),
+        Step("polish v", done + 1, deflations, lambda i: polish(vector(i))),
+        Step("w = Av, to deflate", done + 2, deflations, lambda i: multiply("w", A, vector(i))),
+        Step("z = (v'w)v", done + 3, deflations, scale),
+        Step("A = A - zv', and load the next start", done + 4, deflations, subtract),
+    ]

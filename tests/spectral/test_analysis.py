@@ -1,0 +1,199 @@
+"""PCA and clustering of data, and the check that stands between a wrong answer and the user."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_digits, load_wine, make_blobs
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from narrowproof.constructions.errors import InputError
+from narrowproof.spectral import (
+    TransformerClustering,
+    TransformerPCA,
+    UnresolvedSpectrumError,
+    compare_with_kmeans,
+    principal_components,
+    two_clusters,
+)
+from narrowproof.spectral.analysis import components
+from narrowproof.spectral.confirmation.faults import damage_head
+from narrowproof.spectral.references import spectral_labels
+
+DIGITS, WINE = load_digits().data, load_wine().data
+
+
+def with_spectrum(*values, seed=0):
+    """Centred data with exactly these eigenvalues, and its eigenvectors as rows."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(40, len(values)))
+    rotation = np.linalg.qr(rng.normal(size=(len(values),) * 2)).Q
+    return np.linalg.qr(noise - noise.mean(0)).Q * np.sqrt(40 * np.array(values)) @ rotation, rotation
+
+
+def cosines(a, b):
+    return np.abs((a * b).sum(1)) / np.linalg.norm(a, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "k", "dtype"), [("pipelined", 3, "float64"), ("sequential", 3, "float32"), ("squaring", 1, "float32")]
+)
+def test_digits_match_scikit_learn(schedule, k, dtype):
+    result, plain = principal_components(DIGITS, k, 128, schedule, dtype=dtype), PCA(k).fit(DIGITS)
+    assert cosines(result.vectors, plain.components_).min() >= 0.999
+    np.testing.assert_allclose(result.values, plain.explained_variance_ * 1796 / 1797, rtol=1e-3)
+    np.testing.assert_allclose(result.shares, plain.explained_variance_ratio_, rtol=1e-3)
+    assert result.warnings == ()
+
+
+def test_the_answer_is_the_networks_and_the_weights_ignore_the_data():
+    result, other = principal_components(WINE, 2, 3), principal_components(DIGITS[:178, :13], 2, 3)
+    x = torch.from_numpy((WINE - result.mean) / result.scale).T
+    np.testing.assert_allclose(other.model(x, torch.from_numpy(result.start)).vectors, result.vectors, atol=1e-10)
+    assert 0 < result.errors.max() <= 1e-3
+
+
+def test_few_iterations_give_that_iterate_with_a_warning():
+    result = principal_components(DIGITS, 1, 2, seed=5)
+    iterate = np.linalg.matrix_power(np.cov(DIGITS.T), 2) @ result.start[0]
+    np.testing.assert_allclose(result.vectors[0], iterate / np.linalg.norm(iterate), atol=1e-3)
+    assert "component 1 has not converged at tau=2" in result.warnings[0]
+
+
+def test_a_repeated_eigenvalue_is_pointed_out():
+    warnings = principal_components(with_spectrum(5, 2, 2, 1)[0], 2, 64).warnings
+    assert [warning.split(":")[0] for warning in warnings] == ["component 2 is not unique"]
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1e-100, 0), (1e100, 0), (1, 1e9)])
+def test_units_and_offsets_do_not_matter(factor, offset):
+    data, truth = with_spectrum(9, 4, 1)
+    result = principal_components(data * factor + offset, 2, 32, dtype="float32")
+    assert cosines(result.vectors, truth[:2]).min() > 0.99999
+    np.testing.assert_allclose(result.values, np.array([9, 4]) * factor**2, rtol=1e-3)
+
+
+def test_standardising_and_not_centring():
+    padded = np.column_stack([WINE, np.full(178, 0.1)])
+    result = principal_components(padded, 2, 64, standardize=True)
+    np.testing.assert_allclose(result.values, np.linalg.eigvalsh(np.corrcoef(WINE.T))[:-3:-1], rtol=1e-3)
+    assert not result.vectors[:, -1].any()
+    raw = principal_components(WINE, 1, 8, center=False)
+    assert raw.values[0] == pytest.approx(np.linalg.eigvalsh(WINE.T @ WINE / 178)[-1], rel=1e-3)
+
+
+@pytest.mark.parametrize("schedule", ["pipelined", "sequential"])
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("tol", [1e-1, 1e-3])
+def test_a_wide_spectrum_is_answered_rightly_or_refused(schedule, dtype, tol):
+    answered = []
+    for digits in range(1, 17):
+        data, truth = with_spectrum(1, 10.0**-digits, 10.0**-digits / 4, seed=digits)
+        try:
+            result = principal_components(data, 2, 24, schedule, tol=tol, dtype=dtype)
+        except UnresolvedSpectrumError:
+            continue
+        answered.append(digits)
+        assert cosines(result.vectors, truth[:2]).min() > 1 - tol**2
+        np.testing.assert_allclose(result.values, [1, 10.0**-digits], rtol=2 * tol)
+    assert answered[:3] == [1, 2, 3]
+    assert answered[-1] <= 8
+
+
+def test_the_refusal_names_a_remedy_that_works():
+    data, truth = with_spectrum(1, 3e-10, 1e-11)
+    with pytest.raises(UnresolvedSpectrumError, match="component 2 has 3e-10 of the variance") as refusal:
+        principal_components(data, 2, 16)
+    lo = float(re.search(r"--lo (\S+),", str(refusal.value))[1])
+    assert cosines(principal_components(data, 2, 16, lo=lo).vectors, truth[:2]).min() > 0.999999
+
+
+def test_a_tolerance_beyond_float32_is_refused():
+    with pytest.raises(UnresolvedSpectrumError, match="--dtype float64"):
+        principal_components(DIGITS, 1, 8, tol=1e-8, dtype="float32")
+    assert principal_components(DIGITS, 1, 8, tol=1e-8).errors[0] <= 1e-8
+
+
+def test_a_damaged_network_is_never_believed(monkeypatch):
+    build = components.build_transformer
+    monkeypatch.setattr(components, "build_transformer", lambda *args, **options: damage_head(build(*args, **options)))
+    with pytest.raises(UnresolvedSpectrumError):
+        principal_components(WINE, 1, 8)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ([[1, 2], [3, np.nan], [5, 6]], {}, "row 2, column 2: nan"),
+        ([[1, 2], [3, "x"]], {}, "real numbers"),
+        ([[1j, 2], [3, 4]], {}, "complex"),
+        (np.ma.masked_equal([[1, 2], [3, 9], [0, 1]], 9), {}, "masked"),
+        ([1, 2, 3], {}, "must be a matrix"),
+        (np.full((7, 3), 0.1), {}, "no variance at all"),
+        (np.zeros((7, 3)), {"center": False}, "no variance at all"),
+        (WINE[:5], {}, "N=5 samples are fewer"),
+        (WINE[:, [0, 1, 0]], {"k": 3}, "has rank 2"),
+        (WINE * 1e200, {}, "too large to square"),
+        (WINE * 1e-200, {}, "too little to square"),
+        (WINE, {"center": False, "standardize": True}, "includes centring"),
+        (WINE, {"dtype": "bfloat16"}, "float32 or float64"),
+        (WINE, {"seed": -1}, "seed=-1"),
+    ],
+)
+def test_refusals(data, options, message):
+    with pytest.raises(InputError, match=message):
+        principal_components(data, **options)
+
+
+@pytest.mark.parametrize(("schedule", "layers"), [("pipelined", 66), ("squaring", 14)])
+def test_a_gaussian_mixture_is_clustered_as_the_spectral_algorithm_does(schedule, layers):
+    data, truth = make_blobs(400, centers=np.array([[20.0] * 8, [21.2] * 8]), random_state=0)
+    result = two_clusters(data, 32, schedule)
+    assert result.components.model.depth == layers
+    assert np.mean(result.labels == spectral_labels(torch.from_numpy(data).T).numpy()) in (0, 1)
+    np.testing.assert_allclose(result.projections, result.components.project(data)[:, 0], atol=1e-9)
+    scores = compare_with_kmeans(data, result, truth)
+    assert 0.02 < scores["transformer"].misclustering < 0.07  # the best possible is 4.5% on average
+    assert scores["transformer"].ari == pytest.approx(scores["kmeans"].ari, abs=0.05)
+    for wrong, message in ((truth[1:], "399 true labels for 400"), (np.arange(400) % 3, "3 classes")):
+        with pytest.raises(InputError, match=message):
+            compare_with_kmeans(data, result, wrong)
+
+
+def test_the_estimator_stands_in_for_pca():
+    ours, theirs = (make_pipeline(StandardScaler(), step).fit(WINE) for step in (TransformerPCA(3, tau=64), PCA(3)))
+    ours = pickle.loads(pickle.dumps(ours))
+    np.testing.assert_allclose(np.abs(ours.transform(WINE)), np.abs(theirs.transform(WINE)), atol=1e-3)
+    np.testing.assert_allclose(ours[-1].explained_variance_, theirs[-1].explained_variance_, rtol=1e-4)
+    restored = [pipeline.inverse_transform(pipeline.transform(WINE)) for pipeline in (ours, theirs)]
+    np.testing.assert_allclose(*restored, rtol=1e-3, atol=1e-3)
+
+
+def test_estimators_warn_and_predict():
+    with pytest.warns(ConvergenceWarning, match="has not converged"):
+        TransformerPCA(tau=1).fit(DIGITS)
+    estimator = TransformerClustering(tau=16, standardize=True).fit(WINE)
+    assert estimator.predict(WINE[::5]).tolist() == estimator.labels_[::5].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("estimator", [TransformerPCA(tau=8), TransformerClustering(tau=8)], ids=["pca", "cluster"])
+def test_scikit_learns_own_checks(estimator):
+    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    assert len(results) > 30
+    assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_gpu_finds_the_same_components(dtype):
+    gpu, cpu = (principal_components(DIGITS, 3, 128, device=device, dtype=dtype) for device in ("cuda", "cpu"))
+    assert gpu.settings["device"].startswith("cuda")
+    np.testing.assert_allclose(gpu.vectors, cpu.vectors, atol=1e-4)
