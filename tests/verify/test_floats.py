@@ -14,8 +14,8 @@ from narrowproof.verify.floats import float_lengths
 from narrowproof.verify.floats.dataflow import read_dataflow
 from narrowproof.verify.floats.rounding import Bounds, Format, answers_survive
 from support.models import edited, random_model
-from support.programs import telling_program
 from support.rounding import few_bits, numpy_prefix_sums, numpy_shares, torch_softmax
+from support.variations import positional_text
 
 PASSES = [numpy_prefix_sums, numpy_shares, torch_softmax]
 
@@ -44,13 +44,15 @@ def wrong(program, scores, rows):
     return np.flatnonzero(((scores > 0) != evaluate(program, rows)[program.output]).any(axis=0)).tolist()
 
 
-@pytest.mark.parametrize("name", ["dyck1", "anbn", "anbncn", "majority", "shuffle-dyck"])
-def test_both_types_cover_the_default_length(name):
-    assert float_lengths(teacher(name, 1024), 1024) == {"float32": 1024, "float64": 1024}
+@pytest.mark.parametrize("single_output", [False, True])
+@pytest.mark.parametrize("name", ["dyck1", "anbn", "anbncn", "majority", "aa-star", "contains-ab", "tomita4"])
+def test_both_types_cover_the_default_length(name, single_output):
+    model = compile_program(load_program(name), 1024, single_output=single_output).teacher
+    assert float_lengths(model, 1024) == {"float32": 1024, "float64": 1024}
 
 
 @pytest.mark.parametrize("run", PASSES)
-@pytest.mark.parametrize(("name", "least"), [("dyck1", 2000), ("anbn", 2000), ("tomita7", 20), ("piecewise", 40)])
+@pytest.mark.parametrize(("name", "least"), [("dyck1", 2000), ("anbn", 2000), ("tomita7", 20), ("aa-star", 2000)])
 def test_hard_words_are_right_at_the_stated_length(name, least, run):
     if run is torch_softmax:
         pytest.importorskip("torch")
@@ -87,8 +89,8 @@ def test_random_programs_with_short_significands():
     """At every position the error is within the bound, and where the bound says so the answer is right."""
     covered = mistaken = 0
     for seed in range(60):
-        rng, program = np.random.default_rng(seed), parse(telling_program(random.Random(seed)).text)
-        model, tokens = compile_program(program, 16).teacher, len(program.alphabet)
+        rng, program = np.random.default_rng(seed), parse(positional_text(random.Random(seed)))
+        model, tokens = compile_program(program, 16, single_output=seed % 2 == 0).teacher, len(program.alphabet)
         assert float_lengths(model, 16)["float64"] == 16
         rows = np.vstack([hard_rows(program, 16), np.insert(rng.integers(tokens, size=(40, 16)), 0, tokens, axis=1)])
         flow, real = read_dataflow(model), readout(model, rows)

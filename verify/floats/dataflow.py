@@ -33,7 +33,7 @@ class Entry(Value):
 
 @dataclass(eq=False)
 class Sum(Value):
-    """bias + Σ weight · input over `terms`. `parts` is the same sum, with one `Step` for each pair of its ReLUs."""
+    """bias + Σ weight · input over `terms`. `parts` is the same sum, with pairs of ReLUs taken together."""
 
     terms: Terms
     parts: Terms
@@ -60,6 +60,14 @@ class Step(Value):
     upper: Sum
     lower: Sum
     gap: Gap
+
+
+@dataclass(eq=False)
+class Copy(Value):
+    """relu(y) − relu(−y), which is y. `plus` computes y, and `minus` −y."""
+
+    plus: Sum
+    minus: Sum
 
 
 class Dataflow(NamedTuple):
@@ -179,32 +187,35 @@ class _Reader:
         self._stream[channel] = self._sum(residual + terms, bias, residual + self._paired(terms))
 
     def _paired(self, terms: Terms) -> Terms:
-        """The terms, with w · relu(y) − w · relu(y − 1) as one step wherever y has a gap that reaches 1."""
+        """The terms, with each pair of ReLUs that makes a `Step` or a `Copy` replaced by that."""
         parts: Terms = []
-        waiting: dict[tuple[object, ...], int] = {}  # the index in `parts` of an unpaired ReLU
+        waiting: dict[tuple[object, ...], tuple[int, Sum]] = {}  # unpaired ReLUs: the index in `parts`, and the input
         for weight, value in terms:
-            if isinstance(value, Relu):
-                inputs, bias = tuple(value.source.terms), exact(value.source.bias)
-                index = waiting.pop((-weight, inputs, bias + 1), None)
-                index = waiting.pop((-weight, inputs, bias - 1), None) if index is None else index
-                if index is None:
-                    waiting[weight, inputs, bias] = len(parts)
-                elif step := self._step(parts[index], (weight, value)):
-                    parts[index] = step
-                    continue
-            parts.append((weight, value))
+            if not isinstance(value, Relu):
+                parts.append((weight, value))
+                continue
+            y = value.source
+            inputs, bias, mirrored = tuple(y.terms), exact(y.bias), tuple((-w, term) for w, term in y.terms)
+            if (other := waiting.pop((-weight, inputs, bias + 1), None)) and (step := self._step(other[1], y)):
+                parts[other[0]] = -weight, step
+            elif (other := waiting.pop((-weight, inputs, bias - 1), None)) and (step := self._step(y, other[1])):
+                parts[other[0]] = weight, step
+            elif other := waiting.pop((-weight, mirrored, -bias), None):
+                self._values.append(copy := Copy(y.form, y.low, y.high, y, other[1]))
+                parts[other[0]] = weight, copy
+            else:
+                waiting[weight, inputs, bias] = len(parts), y
+                parts.append((weight, value))
         return parts
 
-    def _step(self, *pair: tuple[float, Value]) -> tuple[float, Value] | None:
-        units = [(weight, value.source) for weight, value in pair if isinstance(value, Relu)]
-        (_, lower), (weight, upper) = sorted(units, key=lambda unit: unit[1].bias)
+    def _step(self, upper: Sum, lower: Sum) -> Step | None:
         gap = self._atoms.gap(upper.form)
         if gap is None or gap.above < (2 if gap.shrinks else 1):
             return None
         if gap.shrinks:
             self._positions = min(self._positions, math.floor(gap.above))
-        self._values.append(Step({self._atoms.new(Kind.WHOLE, 1): 1}, 0, 1, upper, lower, gap))
-        return weight, self._values[-1]
+        self._values.append(step := Step({self._atoms.new(Kind.WHOLE, 1): 1}, 0, 1, upper, lower, gap))
+        return step
 
     def _sum(self, terms: Terms, bias: float = 0.0, parts: Terms | None = None) -> Sum:
         parts = terms if parts is None else parts

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from .atoms import ONE, UNIT, Gap
-from .dataflow import Attended, Dataflow, Entry, Relu, Step, Sum, Value
+from .dataflow import Attended, Copy, Dataflow, Entry, Relu, Step, Sum, Value
 
 _UP = 1 + 2.0**-20  # the bounds are themselves computed in floats, as sums and products of positive numbers
 _TINY = 2.0**-120  # more than one operation can lose to underflow
@@ -75,6 +75,8 @@ class Bounds:
                 return {ONE: self.worst[value.source]}
             case Step():
                 return self._step(value)
+            case Copy():
+                return {**self.errors[value.plus], ONE: self.errors[value.plus].get(ONE, 0) + self._own[value.minus]}
             case Attended():
                 return self._attended(value)
             case Entry():
