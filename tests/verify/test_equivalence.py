@@ -1,0 +1,233 @@
+"""`equiv`, and each of its methods alone, against trying every word."""
+
+import itertools
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from narrowproof.constructions import InputError, accepts, load_program, parse
+from narrowproof.verify.equivalence import comparing, equiv, induction, search
+from narrowproof.verify.equivalence.guessing import define_invariant
+from narrowproof.verify.equivalence.induction import Induction, induction_queries
+from narrowproof.verify.equivalence.machine import Machine
+from narrowproof.verify.equivalence.search import Search, start_states, step
+from narrowproof.verify.equivalence.unrolling import unroll
+from narrowproof.verify.kernel import Statement
+from narrowproof.verify.solvers import Reply, solving
+from support.variations import all_rows, answers, near_pair
+
+DEPTH = '#alphabet ")" "("\ndepth = #"(" - #")"\n'
+AB = '#alphabet "a" "b"\n#import pred\n#import pos_even\nlead = #"a" - #"b"\n'
+OTHER_DYCK = DEPTH + 'ok = #(")" && depth == -1) < 1 && 2 * #"(" == #true'
+CLAIM = Statement("claim", "They agree")
+
+
+def first_difference(a, b, inclusion):
+    """By trying all words of up to some length: that length, and the first word that separates, or None."""
+    length = {1: 30, 2: 11, 3: 7, 4: 5}[len(a.alphabet)]
+    rows = all_rows(a.alphabet, length)
+    differs = answers(a, rows) & ~answers(b, rows) if inclusion else answers(a, rows) != answers(b, rows)
+    differs[:, 0] = False  # the machine reads no empty word
+    if not differs.any():
+        return length, None
+    end = differs.any(axis=0).argmax()
+    return length, rows[differs[:, end].argmax(), 1 : end + 1].tolist()
+
+
+def test_the_machine_is_the_interpreter_at_every_position():
+    for seed in range(100):
+        a, b = near_pair(random.Random(seed))
+        rows = np.random.default_rng(seed).integers(len(a.alphabet), size=(20, 25))
+        rows[:, 0] = len(a.alphabet)
+        never = parse("#alphabet " + " ".join(f'"{token}"' for token in a.alphabet) + "\nnever = false")
+        for other, inclusion in ((never, True), (b, False)):
+            machine = Machine(a, other, inclusion)
+            states, expected = start_states(machine, len(rows)), answers(a, rows) != answers(other, rows)
+            for position in range(1, rows.shape[1]):
+                states, values = step(machine, states, rows[:, position])
+                assert (values[machine.differs] == expected[:, position]).all(), a.source
+
+
+def test_the_search_finds_the_first_word_and_closes_only_if_there_is_none():
+    outcomes = []
+    for seed in range(200):
+        (a, b), inclusion = near_pair(random.Random(seed)), seed % 3 == 0
+        length, word = first_difference(a, b, inclusion)
+        found = Search(Machine(a, b, inclusion))
+        found.advance(60, depth=length)
+        assert found.word == word, (a.source, b.source)
+        assert found.closed or found.depth == (length if word is None else len(word) - 1)
+        outcomes.append("closed" if found.closed else "open" if word is None else "long" if word[3:] else "short")
+    assert min(map(outcomes.count, ("closed", "open", "long", "short"))) >= 10
+
+
+def test_the_solvers_agree_with_trying_every_word():
+    proved = refuted = 0
+    for seed in range(30):
+        a, b = near_pair(random.Random(seed))
+        machine, (length, word) = Machine(a, b, False), first_difference(a, b, False)
+        unrolled = unroll(machine, lambda _: CLAIM, 0, min(length, 6), 60)
+        if word is not None and len(word) <= min(length, 6):
+            assert (len(unrolled.word), unrolled.length) == (len(word), len(word) - 1)
+            tokens = [a.alphabet[row] for row in unrolled.word]
+            assert accepts(a, tokens) != accepts(b, tokens)
+            refuted += 1
+        else:
+            assert (unrolled.word, unrolled.length, unrolled.proof.verdict) == (None, min(length, 6), "proved")
+        if seed < 14 and Induction(CLAIM, machine, 60).with_guess().verdict == "proved":
+            assert word is None
+            proved += 1
+    assert proved >= 3
+    assert refuted >= 6
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("dyck1", OTHER_DYCK),
+        ("dyck1", DEPTH + "ok = #(depth >= 0) == #true && depth == 0"),
+        ("dyck1", DEPTH + 'ok = #(min(#"(", #")") != #")") + max(depth, 0 - depth) == 0'),
+        ("anbn", AB + 'ok = #("a" && #[pred] "b" > 0) == 0 && lead == 0'),
+        ("tomita7", '#alphabet "0" "1"\n#import pred\nok = #("0" && #[pred] "1" > 0) < 2'),
+        (AB + "ok = true", AB + "ok = !(lead == 0 && pos_even)"),
+        (AB + 'ok = #"a" > 0', AB + 'ok = 1000000000000000000 * #"a" > 5 * min(#"b", 0)'),
+    ],
+)
+def test_equal_for_all_lengths(first, second):
+    result = equiv(*(parse(text) if "\n" in text else text for text in (first, second)), timeout=60)
+    assert (result.verdict, result.scope, result.word) == ("proved", "all", None)
+
+
+@pytest.mark.parametrize("names", list(itertools.combinations(["anbn.cr", "anbn.crasp", "anbn.txt"], 2)))
+def test_one_language_in_three_syntaxes(names):
+    result = equiv(*(Path(__file__).parents[2] / "examples" / name for name in names), timeout=60)
+    assert (result.verdict, result.scope) == ("proved", "all")
+
+
+def test_cvc5_can_check_the_invariant():
+    pytest.importorskip("cvc5")
+    result = equiv("dyck1", parse(OTHER_DYCK), solver="both", timeout=60)
+    assert (result.verdict, result.method) == ("proved", "induction")
+    assert "cvc5" in result.all_lengths.evidence
+
+
+def test_the_horn_engine_finds_an_invariant_without_a_guess():
+    other = parse(DEPTH + "ok = #(depth >= 0) == #true && depth == 0")
+    attempt = Induction(CLAIM, Machine(load_program("dyck1"), other, False), seconds=0)
+    assert (attempt.with_guess().verdict, attempt.with_horn_engine().verdict) == ("unknown", "proved")
+
+
+def test_the_shortest_difference_of_bounded_dyck():
+    result = equiv("dyck1-depth:12", "dyck1-depth:13")
+    assert (result.verdict, result.scope, result.word) == ("refuted", "all", "(" * 13 + ")" * 13)
+    assert (result.difference.accepted, result.difference.shortest) == ((False, True), True)
+
+
+@pytest.mark.parametrize(("max_len", "verdict"), [(25, "proved"), (26, "refuted")])
+def test_a_bounded_claim_ends_at_its_length(max_len, verdict):
+    result = equiv("dyck1-depth:12", "dyck1-depth:13", max_len=max_len)
+    assert (result.verdict, result.scope, "word" in result.to_json()) == (verdict, max_len, verdict == "refuted")
+    assert result.all_lengths.verdict == "refuted"
+
+
+def test_inclusion_has_a_direction():
+    assert equiv("dyck1-depth:3", "dyck1", inclusion=True).scope == "all"
+    assert equiv("dyck1", "dyck1-depth:3", inclusion=True).word == "(((())))"
+
+
+def test_the_empty_word_can_separate():
+    nonempty = parse(load_program("dyck1").source + "ok = dyck && #true > 0")
+    result = equiv("dyck1", nonempty)
+    assert (result.verdict, result.word, result.difference.shortest) == ("refuted", "", True)
+    assert equiv(nonempty, "dyck1", inclusion=True).verdict == "proved"
+
+
+def test_tokens_that_no_program_tests_are_still_tried():
+    declared = '#alphabet "</script>" "b" "é" "d"\n'
+    result = equiv(parse(declared + 'ok = #"</script>" + #"b" < 2'), parse(declared + "ok = #true < 2"))
+    assert result.word == "</script> é"
+
+
+@pytest.fixture
+def no_horn(monkeypatch):
+    monkeypatch.setattr(induction, "ask", lambda script: Reply("unknown", reason="time-out"))
+
+
+def test_a_proof_of_short_words_is_not_one_of_all(no_horn, monkeypatch):
+    """These first differ at 2,000,002 tokens."""
+    monkeypatch.setattr(comparing, "_SECOND_SEARCH", 0)
+    result = equiv("dyck1", "dyck1-depth:1000000", timeout=0.3)
+    assert (result.verdict, result.word) == ("unknown", None)
+    assert 0 < result.scope == result.length < 2_000_002
+    assert [query.name for query in result.all_lengths.queries] == ["equiv-horn"]
+    bounded = equiv("dyck1", "dyck1-depth:1000000", max_len=500, timeout=60)
+    assert (bounded.verdict, bounded.scope, bounded.all_lengths.verdict) == ("proved", 500, "unknown")
+
+
+def test_induction_reaches_a_length_that_no_search_can():
+    a, b = load_program("dyck1"), load_program("dyck1-depth:1000000")
+    with solving(timeout=60):
+        assert Induction(CLAIM, Machine(a, b, False, 1_000_000), 60).with_horn_engine().verdict == "proved"
+    a, b = load_program("dyck1-depth:1"), load_program("dyck1-depth:2")
+    for max_len, verdict in ((3, "proved"), (4, "unknown")):
+        assert Induction(CLAIM, Machine(a, b, False, max_len), 60).with_horn_engine().verdict == verdict
+
+
+def test_unrolling_takes_over_when_the_search_is_out_of_room(no_horn, monkeypatch):
+    monkeypatch.setattr(search, "MAX_BYTES", 1000)
+    result = equiv("dyck1-depth:4", "dyck1-depth:5", timeout=60)
+    assert (result.method, result.word, result.difference.shortest) == ("unrolling", "((((()))))", True)
+    assert equiv("dyck1-depth:4", "dyck1-depth:5", max_len=9, timeout=60).verdict == "proved"
+
+
+def test_a_word_is_not_called_shortest_without_a_proof(no_horn, monkeypatch):
+    monkeypatch.setattr(search, "MAX_BYTES", 1000)
+    monkeypatch.setattr(comparing, "unroll", lambda *arguments: unroll(*arguments)._replace(proof=None))
+    result = equiv("dyck1-depth:4", "dyck1-depth:5", timeout=60)
+    assert (result.verdict, result.difference.shortest) == ("refuted", False)
+
+
+@pytest.mark.parametrize("body", ["true", "false", "(= state_0 0)", "(> state_0 0)"])
+def test_the_kernel_refuses_a_wrong_invariant(body, monkeypatch):
+    machine = Machine(load_program("dyck1-depth:12"), load_program("dyck1-depth:13"), False)
+    definition = define_invariant(machine, body)
+    assert CLAIM.by_solver(induction_queries(machine, [definition])).verdict == "unknown"
+    lie = Reply("sat", model=definition.replace("invariant", "reachable") + "\n(assert false)")
+    monkeypatch.setattr(induction, "ask", lambda script: lie)
+    assert Induction(CLAIM, machine, 0).with_horn_engine().verdict == "unknown"
+
+
+def test_a_word_that_the_interpreter_does_not_confirm_is_a_fault(monkeypatch):
+    monkeypatch.setattr(Search, "_spell", lambda self, origin: [0] * 30)
+    with pytest.raises(RuntimeError, match="disagree"):
+        equiv("dyck1-depth:1", "dyck1-depth:2")
+
+
+def test_two_thousand_statements():
+    def chain(test, last):
+        lines = [AB, "sum0 = 0"]
+        for i in range(1, 1000):
+            lines += [f"test{i} = {test.format(i % 50)}", f"sum{i} = sum{i - 1} + #test{i}"]
+        return parse("\n".join([*lines, f"ok = sum999 > {last}"]))
+
+    first = chain("lead > {}", 200)
+    assert equiv(first, chain('#"b" + {} < #"a"', 200)).scope == "all"
+    assert len(equiv(first, chain("lead > {}", 100), timeout=60).word) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"second": "anbn"}, r"only dyck1 has '\(', '\)'; only anbn has 'a', 'b'"),
+        ({"second": "shuffle-dyck"}, r"differ: only shuffle-dyck has '\[', '\]'\."),
+        ({"second": "missing.cr"}, "neither a file nor a built-in"),
+        ({"max_len": 0}, "max_len=0"),
+        ({"timeout": -1}, "timeout=-1"),
+        ({"solver": "yices"}, "solver="),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(InputError, match=message):
+        equiv(**{"first": "dyck1", "second": "dyck1", **arguments})
