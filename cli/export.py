@@ -1,0 +1,38 @@
+"""narrowproof export"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import options
+from .output import print_json, print_line, print_table
+
+
+def export(
+    source: Annotated[str, Argument(help="A program file, a built-in such as dyck1, or a certificate folder.")],
+    out: Annotated[str, Option(metavar="DIR", help="Write lens.json and lens.safetensors here.")],
+    max_len: Annotated[
+        int | None, Option(metavar="T", help="The longest word. Default: 1024, or a certificate's T.")
+    ] = None,
+    output: Annotated[str | None, Option(metavar="NAME", help="The program's statement that decides.")] = None,
+    as_json: options.Json = False,
+) -> int:
+    """Write a teacher for TransformerLens, with named residual channels."""
+    from ..constructions import load_program
+    from ..verify import lens
+
+    done = lens.export(source if output is None else load_program(source, output=output), out, max_len=max_len)
+    if as_json:
+        print_json(done.to_json())
+        return 0
+    print_table([("channel", "name"), *((str(index), name) for index, name in enumerate(done.channels))], left=2)
+    print_line()
+    for dtype, length in done.floats.items():
+        covered = (
+            f"provably changes no answer up to {length:,} tokens" if length is not None else "may change any answer"
+        )
+        print_line(f"In {dtype}, rounding {covered}.")
+    print_line(f"The export is in {done.path}. With the extra 'lens', load it in Python:")
+    print_line("  from narrowproof.verify.lens import load_lens")
+    print_line(f"  lens = load_lens({str(done.path)!r})")
+    return 0

@@ -1,0 +1,72 @@
+"""`export`: write a teacher for TransformerLens."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...constructions.compiler import DEFAULT_MAX_LEN, compile_program
+from ...constructions.crasp.loading import load_program
+from ...constructions.crasp.program import Program
+from ...constructions.errors import InputError
+from ...constructions.inputs import StrPath, require_int
+from ...constructions.transformer.model import MAX_SIZE
+from ..floats import float_lengths
+from ..running import _certificate
+from .folder import write_folder
+from .layout import OFFSET_LENGTH_IN_FLOAT32, POSITION_CHANNELS, native_config, native_sizes, native_state
+
+
+@dataclass(frozen=True)
+class Export:
+    """What was written to the folder `path`. `floats` has the longest word that each type provably gets right."""
+
+    path: Path
+    program: str
+    alphabet: tuple[str, ...]
+    max_len: int
+    channels: tuple[str, ...]
+    floats: dict[str, int | None]
+    config: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "path": str(self.path)}
+
+
+def export(source: Program | StrPath, out: StrPath, *, max_len: int | None = None) -> Export:
+    """Write the teacher of a program, or the one in a certificate's folder, to the folder `out`. Nothing is proved.
+
+    The model takes words of up to `max_len` tokens. That is 1,024 by default, or a certificate's T, and at most that T.
+    """
+    if out == "":
+        raise InputError("--out is empty; name a folder")
+    max_len = None if max_len is None else require_int("max_len", max_len, 1, MAX_SIZE)
+    if stored := _certificate(source):
+        program, teacher, channel_map = stored.subject.program, stored.subject.teacher, stored.subject.channel_map
+        if (max_len := max_len or stored.subject.max_len) > stored.subject.max_len:
+            raise InputError(f"max_len={max_len:,} is past the certificate's T = {stored.subject.max_len:,}")
+    else:
+        program, max_len = load_program(source), max_len or DEFAULT_MAX_LEN
+        compiled = compile_program(program, max_len)
+        teacher, channel_map = compiled.teacher, compiled.channel_map
+
+    config = native_config(native_sizes(teacher), len(teacher.alphabet), max_len)
+    state, floats = native_state(teacher, config), float_lengths(teacher, max_len)
+    names = [*channel_map.names, *["unnamed"] * teacher.sizes.width][: teacher.sizes.width]
+    if teacher.architecture.offsets:
+        names += POSITION_CHANNELS
+        floats["float32"] = floats["float32"] and min(floats["float32"], OFFSET_LENGTH_IN_FLOAT32)
+    done = Export(Path(out), program.name, teacher.alphabet, max_len, _distinct(names), floats, config)
+    document = {key: value for key, value in vars(done).items() if key not in ("path", "program")}
+    write_folder(done.path, {**document, "source": program.source}, state)
+    return done
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """A name that comes again gets its channel's number."""
+    found: dict[str, None] = {}
+    for channel, name in enumerate(names):
+        while name in found:
+            name = f"{name} [{channel}]"
+        found[name] = None
+    return tuple(found)
