@@ -1,0 +1,62 @@
+"""A training step of our encoder against `torch.nn.TransformerEncoder` of the same size, on one CPU thread.
+
+The target is a ratio of at most 1 for softmax attention with concatenated heads in float32, which is the same function
+with as many parameters. The other variants are shown for their cost. The sides take turns, and each has its median.
+"""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from narrowproof.spectral.training.encoder import Encoder
+
+LAYERS, WIDTH, HEADS, HIDDEN = 3, 64, 2, 256
+SHAPES = ((64, 10), (64, 50), (16, 200))  # batch and N
+VARIANTS = (("softmax", "concat", False), ("relu", "average", False), ("relu", "average", True))
+ROUNDS = 30
+
+
+def reference() -> nn.Module:
+    layer = nn.TransformerEncoderLayer(WIDTH, HEADS, HIDDEN, dropout=0.0, batch_first=True, norm_first=True)
+    return nn.TransformerEncoder(layer, LAYERS, nn.LayerNorm(WIDTH), enable_nested_tensor=False)
+
+
+def timed_step(model: nn.Module, x: torch.Tensor, mixed: bool) -> Callable[[], float]:
+    optimiser, target = torch.optim.Adam(model.parameters(), fused=True), torch.randn_like(x)
+
+    def step() -> float:
+        start = time.process_time()
+        optimiser.zero_grad()
+        with torch.autocast("cpu", enabled=mixed):
+            out = model(x)
+        (out - target).square().mean().backward()
+        optimiser.step()
+        return 1000 * (time.process_time() - start)
+
+    return step
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    print(f"{'batch':>5} {'N':>4}  {'variant':<26} {'ours, ms':>9} {'torch, ms':>10} {'ratio':>6}")
+    for batch, n in SHAPES:
+        x = torch.randn(batch, n, WIDTH)
+        steps = [timed_step(reference(), x, False)]
+        steps += [timed_step(Encoder(LAYERS, WIDTH, HEADS, HIDDEN, *kind), x, mixed) for *kind, mixed in VARIANTS]
+        rounds = [[step() for step in steps] for _ in range(ROUNDS)]
+        theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+        for (attention, combine, mixed), median in zip(VARIANTS, ours, strict=True):
+            variant = f"{attention}, {combine}, {'bfloat16' if mixed else 'float32'}"
+            print(f"{batch:>5} {n:>4}  {variant:<26} {median:>9.1f} {theirs:>10.1f} {median / theirs:>6.2f}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"peak memory: {peak:.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()

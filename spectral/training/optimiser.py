@@ -1,0 +1,65 @@
+"""One training step: the schedule, the gradient and the update."""
+
+import math
+
+import torch
+
+from .checkpoints import MOMENTS, Checkpoint
+from .config import TrainingConfig
+from .instances import Batch, model_inputs
+from .losses import LOSS_FUNCTIONS
+from .model import SpectralModel
+
+_WARM_UP = 0.05
+
+
+def learning_rate(config: TrainingConfig, step: int) -> float:
+    """Constant in the paper's recipe. The strong one rises over the first 5% of the steps, then falls to 0."""
+    if config.recipe == "paper":
+        return config.learning_rate
+    rising, falling = (step + 1) / (_WARM_UP * config.steps), (config.steps - step) / ((1 - _WARM_UP) * config.steps)
+    return config.learning_rate * min(rising, falling, 1)
+
+
+def batch_loss(model: SpectralModel, batch: Batch, device: torch.device) -> torch.Tensor:
+    config = model.config
+    out = model(*model_inputs(config, batch.x, batch.start, device), mixed=config.precision == "bfloat16")
+    return LOSS_FUNCTIONS[config.loss](out, batch.exact.to(out))
+
+
+class Optimiser:
+    """Advances a checkpoint in place, on `device`."""
+
+    def __init__(self, state: Checkpoint, device: torch.device) -> None:
+        self.state, self.device = state, device
+        named = dict(state.model.to(device).named_parameters())
+        self.weights = list(named.values())
+        self.strong = state.config.recipe == "strong"
+        self.inner: torch.optim.Optimizer
+        if state.config.optimizer == "sgd":
+            self.inner = torch.optim.SGD(self.weights, foreach=True)
+            return
+        self.inner = torch.optim.Adam(self.weights, betas=(0.9, 0.99 if self.strong else 0.999), fused=True)
+        for name, weight in named.items():  # Adam and the checkpoint share the moments' memory
+            self.inner.state[weight]["step"] = torch.tensor(float(state.step), device=device)
+            for moment in MOMENTS:
+                tensor = state.moments.get(f"{moment}.{name}", torch.zeros_like(weight)).to(device)
+                self.inner.state[weight][moment] = state.moments[f"{moment}.{name}"] = tensor
+
+    def step(self, batch: Batch) -> float:
+        """Return the batch's loss. If that or the gradient is not finite, mark the run as diverged instead."""
+        state = self.state
+        self.inner.param_groups[0]["lr"] = learning_rate(state.config, state.step)
+        self.inner.zero_grad()
+        loss = batch_loss(state.model, batch, self.device)
+        loss.backward()  # type: ignore[no-untyped-call]
+        norm = torch.nn.utils.get_total_norm([w.grad for w in self.weights if w.grad is not None], foreach=True)
+        value, length = loss.item(), norm.item()
+        if not math.isfinite(value + length):
+            state.diverged = True
+            return math.nan
+        if self.strong and length > 1:
+            torch.nn.utils.clip_grads_with_norm_(self.weights, 1.0, norm, foreach=True)
+        self.inner.step()
+        state.record(value)
+        return value
