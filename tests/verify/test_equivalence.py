@@ -91,6 +91,8 @@ def test_the_solvers_agree_with_trying_every_word():
         ("dyck1", DEPTH + 'ok = #(min(#"(", #")") != #")") + max(depth, 0 - depth) == 0'),
         ("anbn", AB + 'ok = #("a" && #[pred] "b" > 0) == 0 && lead == 0'),
         ("tomita7", '#alphabet "0" "1"\n#import pred\nok = #("0" && #[pred] "1" > 0) < 2'),
+        ("ALPHABET: a b\nOut = 0 < #<(1000) a", "ALPHABET: a b\nOut = 0 < #<(999) (0 < #<(1) a)"),
+        ("ALPHABET: a b\nOut = (% 6 = 5) & #a < #b", "ALPHABET: a b\nOut = (% 3 = 2) & (% 2 = 1) & #a < #b"),
         (AB + "ok = true", AB + "ok = !(lead == 0 && pos_even)"),
         (AB + 'ok = #"a" > 0', AB + 'ok = 1000000000000000000 * #"a" > 5 * min(#"b", 0)'),
     ],

@@ -71,7 +71,7 @@ def _walks(machine: Machine) -> States:
     rng = np.random.default_rng(0)
     odds = rng.dirichlet(np.ones(len(machine.tokens)), _WALKS).cumsum(axis=1)[:, :-1]
     seen = [start_states(machine, _WALKS)]
-    for _ in range(_WALK_LENGTH):
+    for _ in range(_WALK_LENGTH + max((age for _, age in machine.history), default=0)):
         tokens = np.array(machine.tokens)[(odds < rng.random((_WALKS, 1))).sum(axis=1)]
         seen.append(step(machine, seen[-1], tokens)[0])
     return np.array(sorted(set(map(tuple, np.concatenate(seen).tolist()))), object)

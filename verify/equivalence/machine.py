@@ -136,7 +136,7 @@ class _Builder:
             case Op.PERIODIC:
                 return self._add(Gate(Kind.PERIODIC, value=node.value, modulus=node.modulus))
             case Op.PREVIOUS:
-                return self._add(Gate(Kind.PREVIOUS, (truths[0],), node.value)) if node.value else truths[0]
+                return self._previous(truths[0], node.value)
             case Op.NOT:
                 return self.negated(*truths)
             case Op.AND:
@@ -192,10 +192,23 @@ class _Builder:
         """Whether `linear` ≥ 0. In integers, k·x + c ≥ 0 is x + ⌊c / k⌋ ≥ 0, and −x + c ≥ 0 is x − c − 1 < 0."""
         if not linear.terms:
             return _TRUE if linear.constant >= 0 else _FALSE
+        (first, coefficient), *others = linear.terms
+        if not others and (only := self._gates[first]).kind is Kind.IF and not only.linear.terms:
+            # A local count takes just two values, so the test is its condition, or the opposite, or constant.
+            then, otherwise = coefficient * only.linear.constant + linear.constant >= 0, linear.constant >= 0
+            if then == otherwise:
+                return _TRUE if then else _FALSE
+            return only.args[0] if then else self.negated(only.args[0])
         terms, factor = primitive(linear.terms)
         constant = linear.constant // abs(factor)
         gate = self._add(Gate(Kind.TEST, linear=Linear(terms, constant if factor > 0 else -constant - 1)))
         return gate if factor > 0 else self.negated(gate)
+
+    def _previous(self, truth: int, offset: int) -> int:
+        inner = self._gates[truth]
+        if inner.kind is Kind.PREVIOUS:
+            truth, offset = inner.args[0], offset + inner.value
+        return self._add(Gate(Kind.PREVIOUS, (truth,), offset)) if offset else truth
 
     def _at_least(self, a: Linear, b: Linear) -> int:
         return self.test(a.plus(b, -1))

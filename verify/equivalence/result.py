@@ -44,10 +44,12 @@ class Comparison:
 
     @property
     def scope(self) -> str | int:
-        """ "all" or a length: what was proved or refuted. If the verdict is `unknown`, the length that was proved."""
+        """What was proved or refuted: "all" or a length. If the verdict is `unknown`, the length that was proved."""
         if self.all_lengths.verdict is Verdict.PROVED:
             return "all"
-        return self.length or 0 if self.verdict is Verdict.UNKNOWN else self.max_len or "all"
+        if self.verdict is Verdict.UNKNOWN:
+            return self.length or 0
+        return self.max_len or "all"
 
     @property
     def word(self) -> str | None:
