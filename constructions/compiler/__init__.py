@@ -12,6 +12,8 @@ from .emit import emit_channel_map, emit_weights
 from .lowering import Lowered, lower
 from .output import gather_output
 from .plan import Plan
+from .schedule import spread
+from .slots import assign_slots
 
 DEFAULT_MAX_LEN = 1024
 
@@ -34,12 +36,16 @@ def compile_program(program: Program, max_len: int = DEFAULT_MAX_LEN, *, single_
     """
     max_len = require_int("max_len", max_len, 1, MAX_SIZE)
     gain, plan = _gain(max_len), Plan(program)
-    lowered = gather_output(_narrowest(plan)) if single_output else _narrowest(plan)
+    lowered = _narrowest(plan)
+    spread(lowered.circuit)
+    if single_output:
+        lowered = gather_output(lowered)
+    slots = assign_slots(lowered)
     try:
-        teacher = emit_weights(lowered, program.alphabet, gain)
+        teacher = emit_weights(lowered, slots, program.alphabet, gain)
     except InputError as error:
         raise InputError(f"{program.name}: {error}") from None
-    return Compiled(teacher, emit_channel_map(lowered, plan.at_bos), max_len, gain)
+    return Compiled(teacher, emit_channel_map(lowered, slots, plan.at_bos), max_len, gain)
 
 
 def _gain(max_len: int) -> int:

@@ -5,23 +5,19 @@ from dataclasses import replace
 from .circuit import Attend, Circuit, Form, Relus, Unit, Writer, forms_read
 from .lowering import Lowered
 
+_MAX_DELAYED = 16  # hidden units that move to the last MLP; more could widen every MLP of a deep teacher
+
 
 def gather_output(lowered: Lowered) -> Lowered:
     """The same function in the same layers, with a readout that reads at most one channel.
 
-    The last MLP writes that channel. It takes over the units of the channels that only the readout read, which go
+    The last MLP writes that channel. It takes over the units of channels that only the readout read, which go
     away, and it copies the rest of the readout's form F as relu(F) − relu(−F).
     """
     if len(lowered.readout.terms) <= 1:
         return lowered
     channels, last = lowered.circuit.channels, 2 * lowered.circuit.layers
-    read = {channel for item in channels for form in forms_read(item.writer) for channel, _ in form.terms}
-    absorbed = {
-        channel: writer.units
-        for channel, _ in lowered.readout.terms
-        if channel not in read and isinstance(writer := channels[channel].writer, Relus)
-    }
-
+    absorbed = _absorbed(lowered, last)
     circuit, moved = Circuit(), dict[int, Form]()  # by the old channel
 
     def move(form: Form) -> Form:
@@ -51,3 +47,17 @@ def gather_output(lowered: Lowered) -> Lowered:
     hidden = {node: count for node, count in counts.items() if any(channel >= width for channel, _ in count.form.terms)}
     stored = {node: count for node, count in counts.items() if node not in hidden}
     return Lowered(circuit, readout, lowered.unit and move(lowered.unit), stored, hidden)
+
+
+def _absorbed(lowered: Lowered, last: int) -> dict[int, tuple[Unit, ...]]:
+    """The units of the channels that go away: those of the last MLP, and a few that only the readout reads."""
+    channels = lowered.circuit.channels
+    read = {channel for item in channels for form in forms_read(item.writer) for channel, _ in form.terms}
+    absorbed, delayed = {}, 0
+    for channel, _ in lowered.readout.terms:
+        writer, stage, _ = channels[channel]
+        if isinstance(writer, Relus) and channel not in read:
+            delayed += len(writer.units) * (stage != last)
+            if stage == last or delayed <= _MAX_DELAYED:
+                absorbed[channel] = writer.units
+    return absorbed

@@ -1,12 +1,14 @@
 """What the compiler learns about a program before it chooses a layout."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ..crasp.interpreter import evaluate
 from ..crasp.program import COMPARISONS, Op, Program
 from ..crasp.words import encode
 
 _MAX_CHOICES = 6  # in a whole comparison, whose proof goes through every case of their conditions
+_AFFINE = COMPARISONS | {Op.NUMBER, Op.SCALE, Op.ADD, Op.SUB}
 
 
 class Plan:
@@ -22,29 +24,36 @@ class Plan:
         self.needed = program.needed()
         self.readers = Counter(arg for index in self.needed for arg in nodes[index].args)
         self.at_bos = [int(values[0]) for values in evaluate(program, encode((), program.alphabet))]
-        self.whole: set[int] = set()  # comparisons, and the counts that they read
-        self.scaled: set[int] = set()  # a count may be needed in both forms
 
         choices = self._choices()
-        for index in reversed(self.needed):
-            node = nodes[index]
-            counts = [arg for arg in node.args if not nodes[arg].is_boolean]
-            if node.op in COMPARISONS and choices.get(index):
-                self.whole.add(index)
-            elif node.op in COMPARISONS or index in self.scaled:
-                self.scaled.update(counts)
-            if index in self.whole:
-                self.whole.update(counts)
+        comparisons = [index for index in self.needed if nodes[index].op in COMPARISONS]
+        sharers = defaultdict(list)  # by choice
+        for index in comparisons:
+            for choice in choices.get(index, ()):
+                sharers[choice].append(index)
+        # Once a choice is scaled, the proof knows it by that claim alone, so no comparison may read it whole.
+        scaled = self._with_operands([index for index in comparisons if not choices.get(index)], sharers)
+        self.scaled = {index for index in scaled if not nodes[index].is_boolean}
+        self.whole = self._with_operands([index for index in comparisons if index not in scaled], {})
 
-    def _choices(self) -> dict[int, int]:
-        """For each node that can be computed whole, how many choices it sums."""
-        nodes, choices = self.program.nodes, dict[int, int]()
+    def _choices(self) -> dict[int, list[int]]:
+        """For each node that can be computed whole, the choices that it sums."""
+        nodes, choices = self.program.nodes, dict[int, list[int]]()
         for index in self.needed:
             op, args = nodes[index].op, nodes[index].args
             if op is Op.IF and nodes[args[0]].op is nodes[args[2]].op is Op.NUMBER:
-                choices[index] = 1
-            elif op in COMPARISONS or op in (Op.NUMBER, Op.SCALE, Op.ADD, Op.SUB):
-                total = sum(choices.get(arg, _MAX_CHOICES + 1) for arg in args)
-                if total <= _MAX_CHOICES:
-                    choices[index] = total
+                choices[index] = [index]
+            elif op in _AFFINE and all(arg in choices for arg in args):
+                summed = [choice for arg in args for choice in choices[arg]]
+                if len(summed) <= _MAX_CHOICES:
+                    choices[index] = summed
         return choices
+
+    def _with_operands(self, pending: list[int], more: Mapping[int, list[int]]) -> set[int]:
+        """The nodes, the counts that they are computed from, and what `more` adds to any of these."""
+        nodes, found = self.program.nodes, set()
+        while pending:
+            if (index := pending.pop()) not in found:
+                found.add(index)
+                pending += [arg for arg in nodes[index].args if not nodes[arg].is_boolean] + more.get(index, [])
+        return found

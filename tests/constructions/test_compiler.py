@@ -4,6 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from narrowproof.constructions import InputError, accepts, compile_program, forward, load_program, parse
+from narrowproof.constructions.compiler import schedule, slots
 from narrowproof.constructions.crasp.interpreter import evaluate
 from narrowproof.constructions.crasp.words import encode
 from support.languages import LANGUAGES, short_words
@@ -65,6 +66,23 @@ def test_dyck1_on_a_million_tokens():
     teacher, half = compile_program(load_program("dyck1"), 10**6).teacher, 500_000
     assert forward(teacher, "(" * half + ")" * half).accepted
     assert not forward(teacher, "()" * (half - 1) + ")(").accepted
+
+
+def test_with_a_single_output_dyck1_keeps_its_layers_and_narrows():
+    teacher = compile_program(load_program("dyck1"), single_output=True).teacher
+    assert (teacher.sizes.layers, teacher.sizes.width, np.count_nonzero(teacher.tensors["readout.w"])) == (2, 7, 1)
+
+
+def test_a_deep_teacher_spreads_its_work_and_reuses_channels(monkeypatch):
+    steps = [f'v{i} = "b" && #v{i - 1} > 0 || #"a" - #"b" > {i}' for i in range(1, 41)]
+    program = parse("\n".join(['v0 = "a"', *steps]))
+    plain = compile_program(program).teacher.sizes
+    monkeypatch.setattr(schedule, "_LARGE", 0)
+    spread = compile_program(program).teacher.sizes
+    monkeypatch.setattr(slots, "_HUGE", 0)
+    reused = compile_program(program).teacher.sizes
+    assert plain.layers == spread.layers == reused.layers
+    assert plain.d_ff >= 80 > 10 * spread.d_ff and plain.width == spread.width > 3 * reused.width
 
 
 def test_a_weight_that_float64_cannot_hold_is_refused():

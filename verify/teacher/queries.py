@@ -62,9 +62,8 @@ class TeacherQueries:
         weights = [(channel, Fraction(weight)) for channel, weight in enumerate(tensors["readout.w"]) if weight]
         score = stream.read(weights, last, Fraction(tensors["readout.b"][0]))
         # What no claim speaks of must come from the weights.
-        claimed = {channel for claim in self._claims.values() for channel, _ in claim.place.terms}
-        unclaimed = tuple((channel, 1) for channel, _ in weights if channel not in claimed)
-        stream.define_mlp_writes([Place(last, unclaimed, 0)], known=claimed)
+        claimed = self._wiring.writes(claim.place for claim in self._claims.values())
+        stream.define_mlp_writes([Place(last, tuple((channel, 1) for channel, _ in weights), 0)], known=claimed)
         return self._query("answer", lines, f"(= (> {score} 0.0) {meaning.name(output)})")
 
     def _real(self, place: Place) -> Place:

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from ...constructions.channels import Place
 from ..smt import apply, disjunction, total
-from .wiring import Column, Terms, Wiring
+from .wiring import Column, Terms, Wiring, Write
 
 N = "(to_real n)"
 
@@ -50,16 +50,15 @@ class Stream:
             added.append((Fraction(coefficient), self.read(heads[offset].items(), stage - 1)))
         return total(added)
 
-    def define_mlp_writes(self, places: Iterable[Place], known: Container[int] = ()) -> None:
-        """A hidden unit whose channel is `known` stands in these definitions as that channel."""
+    def define_mlp_writes(self, places: Iterable[Place], known: Container[Write] = ()) -> None:
+        """`known` writes stay undefined. In these definitions, a hidden unit with such a write stands as that write."""
         wiring = self._wiring
 
         def relu(stage: int, unit: int) -> str:
-            is_known = stage == wiring.last_stage and wiring.width + unit in known
-            return self._write(stage, wiring.width + unit) if is_known else self._relu(stage, unit)
+            own = stage, wiring.width + unit
+            return self._write(*own) if own in known else self._relu(stage, unit)
 
-        writes = {write[1:] for place in places for write in wiring.expand(place.terms, place.stage)}
-        for stage, channel in sorted(write for write in writes if write in wiring.mlp):
+        for stage, channel in sorted(w for w in wiring.writes(places) if w in wiring.mlp and w not in known):
             column, bias = wiring.mlp[stage, channel]
             value = total([*((weight, relu(stage, unit)) for unit, weight in column.items()), (bias, N)])
             self._lines.append(f"(assert (= {self._write(stage, channel)} {value}))")

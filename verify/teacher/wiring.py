@@ -1,5 +1,6 @@
 """A teacher's non-zero weights, as exact rationals, by the stage and channel that they write."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...constructions.channels import Place
 from ...constructions.transformer.model import Array, Transformer
 
 Column = dict[int, Fraction]  # the non-zero entries, by row
@@ -43,16 +45,30 @@ class Wiring:
         for unit in range(teacher.sizes.d_ff):
             self.mlp[self.last_stage, self.width + unit] = Affine({unit: Fraction(1)}, Fraction(0))
 
-        self._stages: dict[int, list[int]] = defaultdict(list)
+        self._stages: dict[int, list[int]] = defaultdict(list)  # by channel, in order
+        self._fresh_from: dict[int, list[int]] = defaultdict(lambda: [0])  # after how many of those writes it is 0
         for stage, channel in sorted({*((0, c) for c in (*self.tokens, *self.positions)), *self.attention, *self.mlp}):
             self._stages[channel].append(stage)
+            if self._erases(stage, channel):
+                self._fresh_from[channel].append(len(self._stages[channel]))
 
     def expand(self, terms: Terms, stage: int) -> Iterator[tuple[Fraction | int, int, int]]:
-        """Channels at a stage, as the (coefficient, stage, channel) of their writes."""
+        """Channels at a stage, as the (coefficient, stage, channel) of their writes since they were last erased."""
         for channel, coefficient in terms:
-            for written in self._stages.get(channel, ()):
-                if written <= stage:
-                    yield coefficient, written, channel
+            stages, fresh_from = self._stages[channel], self._fresh_from[channel]
+            count = bisect_right(stages, stage)
+            for written in stages[fresh_from[bisect_right(fresh_from, count) - 1] : count]:
+                yield coefficient, written, channel
+
+    def writes(self, places: Iterable[Place]) -> set[Write]:
+        return {write[1:] for place in places for write in self.expand(place.terms, place.stage)}
+
+    def _erases(self, stage: int, channel: int) -> bool:
+        """Whether this write adds exactly relu(−x) − relu(x), where x is the channel's value. That leaves 0."""
+        column, bias = self.mlp.get((stage, channel), ({}, 0))
+        if bias or channel >= self.width or sorted(column.values()) != [-1, 1]:
+            return False
+        return all(self.units.get((stage, unit)) == ({channel: -weight}, 0) for unit, weight in column.items())
 
     def _add_positions(self, table: Array) -> None:
         divisors = [period for period in range(1, len(table) + 1) if len(table) % period == 0]

@@ -53,7 +53,9 @@ def _suspects(program: Program, teacher: Transformer, longest: int) -> Iterator[
         except ForwardOverflowError:
             continue
         accepted = evaluate(program, rows)[program.output]
-        for length, word in np.argwhere(((scores > 0) != accepted).T)[:1]:
+        differ = (scores > 0) != accepted
+        differ[:, :-1] &= teacher.architecture.mask == "causal"  # otherwise a position is no answer for its prefix
+        for length, word in np.argwhere(differ.T)[:1]:
             tokens = [program.alphabet[row] for row in words[word, :length]]
             yield tokens, bool(accepted[word, length])
 

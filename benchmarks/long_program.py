@@ -1,0 +1,57 @@
+"""CPU time and peak memory of whole `certify` processes, solver included, as a program grows.
+
+Exits 1 if 500 statements take more than 15 times as long as 50, or if any program is not proved.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+LENGTHS = (50, 500, 2000)
+MAX_RATIO = 15
+
+# By shape: the statement that defines v{i}, from those before it. v0 is a Boolean and c0 a count.
+SHAPES: dict[str, Callable[[int], str]] = {
+    "wide": lambda i: f'v{i} = v{i - 1} && #"a" - #"b" < {i}',
+    "deep": lambda i: f'v{i} = "{"ab"[i % 2]}" && #v{i - 1} > 0',
+    "sum": lambda i: f'c{i // 2 + 1} = c{i // 2} + #(#"a" > {i})' if i % 2 else f'v{i} = c{i // 2} > #"b"',
+    "mixed": lambda i: [
+        f'v{i} = v{i - 1} || #v{max(0, i - 40)} == #"b" + {i % 7}',
+        f'v{i} = !v{i - 1} && max(#v{max(0, i - 50)}, {i % 5}) > #"a"',
+    ][i // 25 % 2],
+    "both": lambda i: f'v{i} = "b" && #v{i - 1} > 0' if i % 2 else f'v{i} = v{i - 1} || #"a" - #"b" > {i}',
+}
+
+
+def program(shape: str, statements: int) -> str:
+    """An even number of statements."""
+    lines = ['v0 = "a"', 'c0 = #"b"', *map(SHAPES[shape], range(1, statements - 1))]
+    return "\n".join(['#alphabet "a" "b"', *lines])
+
+
+def measure(text: str) -> tuple[float, float]:
+    """Seconds and megabytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "long.cr").write_text(text)
+        command = [sys.executable, "-m", "narrowproof.cli", "certify", str(path)]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit("the program was not proved")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def main() -> int:
+    ratios = []
+    for shape in sys.argv[1:] or SHAPES:
+        results = [measure(program(shape, length)) for length in LENGTHS]
+        ratios.append(results[1][0] / results[0][0])
+        shown = (f"{n}: {seconds:.1f} s, {mb:.0f} MB" for n, (seconds, mb) in zip(LENGTHS, results, strict=True))
+        print(f"{shape:6} {'   '.join(shown)}   ratio 500/50: {ratios[-1]:.1f}", flush=True)
+    return int(max(ratios) > MAX_RATIO)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
