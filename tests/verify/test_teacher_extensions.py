@@ -27,7 +27,7 @@ from narrowproof.verify.teacher import proof
 from narrowproof.verify.teacher.witness import find_difference
 from support.programs import SPELLINGS, telling_program
 
-T = 9
+T = 10
 POSITIONAL = "ALPHABET: a b\nOut = #(% 3 = 2 & #<(2) !a = 1) = #<(1) b | % 2 = 1 & a"
 
 

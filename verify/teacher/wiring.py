@@ -68,7 +68,7 @@ class Wiring:
         column, bias = self.mlp.get((stage, channel), ({}, 0))
         if bias or channel >= self.width or sorted(column.values()) != [-1, 1]:
             return False
-        return all(self.units.get((stage, unit)) == ({channel: -weight}, 0) for unit, weight in column.items())
+        return all(self.units.get((stage, unit)) == Affine({channel: -w}, Fraction(0)) for unit, w in column.items())
 
     def _add_positions(self, table: Array) -> None:
         divisors = [period for period in range(1, len(table) + 1) if len(table) % period == 0]
