@@ -9,6 +9,7 @@ import contextlib
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,15 +21,16 @@ if TYPE_CHECKING:
     from ..learning.sweeps import Progress
 
 INTERRUPTED = 130
+_SECONDS_BETWEEN_LINES = 5
 
 Workers = Annotated[int, Option(help="Local processes, of one thread each. The results do not depend on it.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N, as each worker sees it.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda, as each worker sees it.")]
 
 
 @contextlib.contextmanager
 def sweep_progress(label: str) -> Iterator[Callable[["Progress"], None]]:
-    """A progress callback that writes to standard error: a bar on a terminal, and a line for each cell elsewhere.
+    """A progress callback that writes to standard error: a bar on a terminal, and now and then a line elsewhere.
 
     Ctrl-C inside the block says that the finished cells are kept, and exits with 130.
     """
@@ -40,13 +42,14 @@ def sweep_progress(label: str) -> Iterator[Callable[["Progress"], None]]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = Bar(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
     task = bar.add_task(label, total=None)
-    waiting = False
+    waiting, next_line = False, 0.0
 
     def show(progress: "Progress") -> None:
-        nonlocal waiting
+        nonlocal waiting, next_line
         bar.update(task, completed=progress.done, total=progress.total)
         if progress.name:
-            if not console.is_terminal:
+            if not console.is_terminal and (time.monotonic() >= next_line or progress.done == progress.total):
+                next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
                 print_error(f"{progress.done}/{progress.total} {progress.name}", label)
         elif progress.workers is None:
             if progress.skipped:

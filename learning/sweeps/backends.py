@@ -1,10 +1,12 @@
 """Where cells run: local processes through joblib, or a Dask cluster. Each yields the cells that it has stored."""
 
+import asyncio
 import contextlib
 import logging
 import queue
 import warnings
 from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import CancelledError, Future
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +60,11 @@ def run_on_dask(
 ) -> Generator[Stored, None, None]:
     """This process stores the cells, so that the workers need no shared disk."""
     with _connect(scheduler) as client:
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        finished: queue.SimpleQueue[Future[Record]] = queue.SimpleQueue()
         names = {}
         for name, config in cells.items():
-            future = client.submit(run_cell, function, config, device, pure=False)
+            task = client.submit(run_cell, function, config, device, pure=False)
+            future = asyncio.run_coroutine_threadsafe(_fetch(task), client.loop.asyncio_loop)
             names[future] = name
             future.add_done_callback(finished.put)
         try:
@@ -77,8 +80,14 @@ def run_on_dask(
         finally:
             for future, name in names.items():  # whatever stopped the sweep, keep what is done
                 with contextlib.suppress(Exception):
-                    if future.status == "finished":
-                        save(folder, name, future.result(timeout=CONNECT_SECONDS))
+                    if future.done():
+                        save(folder, name, future.result())
+
+
+async def _fetch(task: Any) -> Record:
+    """In the client's own loop, so that waiting for a result that died with its worker holds up nothing else."""
+    record: Record = await task
+    return record
 
 
 @contextlib.contextmanager
@@ -115,18 +124,15 @@ def _count_workers(client: Any, scheduler: str) -> int:
     raise SweepError(f"the scheduler at {scheduler} went away")
 
 
-def _collect(future: Any, name: str, scheduler: str) -> Record:
-    from concurrent.futures import CancelledError
-
+def _collect(future: Future[Record], name: str, scheduler: str) -> Record:
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
     try:
-        record: Record = future.result()
+        return future.result()
     except KilledWorker as error:
         raise SweepError(f"every worker that tried cell {name} died, perhaps for lack of memory") from error
     except (CancelledError, CommClosedError) as error:
         raise SweepError(f"the scheduler at {scheduler} went away, or cancelled cell {name}") from error
     except ImportError as error:
         raise SweepError(f"the cluster lacks a module ({error}); install there what is installed here") from error
-    return record

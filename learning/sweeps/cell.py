@@ -4,7 +4,6 @@ import contextlib
 import copy
 import json
 import platform
-import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -24,10 +23,10 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 def run_cell(function: CellFunction, config: Json, device: str) -> Record:
-    """Call `function` on one thread, with the global generators seeded from the configuration."""
-    import torch
+    """Call `function` on one thread, with the global generators of torch and NumPy seeded from the configuration."""
+    from ..devices import choose_device, device_name
 
-    chosen = torch.device("cpu" if device == "auto" else device)
+    chosen = choose_device(device)
     with _ONE_AT_A_TIME, _repeatable(config["seed"]):
         start, cpu_start = time.perf_counter(), time.process_time()
         result = function(copy.deepcopy(config), chosen)
@@ -41,7 +40,7 @@ def run_cell(function: CellFunction, config: Json, device: str) -> Record:
         seed=config["seed"],
         result=_as_json(function.__name__, result),
         versions=versions,
-        device=str(chosen),
+        device=device_name(chosen),
         seconds=round(seconds, 3),
         cpu_seconds=round(cpu_seconds, 3),
     )
@@ -54,18 +53,15 @@ def _repeatable(seed: int) -> Iterator[None]:
     import torch
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
-    threads, python_state, numpy_state = torch.get_num_threads(), random.getstate(), np.random.get_state()
-    torch_state = torch.get_rng_state()
+    threads, numpy_state, torch_state = torch.get_num_threads(), np.random.get_state(), torch.get_rng_state()
     try:
         with threadpool_limits(1):
             torch.set_num_threads(1)
-            random.seed(seed)
             np.random.seed(seed % 2**32)
             torch.manual_seed(seed)
             yield
     finally:
         torch.set_num_threads(threads)
-        random.setstate(python_state)
         np.random.set_state(numpy_state)
         torch.set_rng_state(torch_state)
 

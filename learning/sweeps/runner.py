@@ -48,8 +48,9 @@ def run_sweep(
     `cells` maps a name (letters, digits and `_.=+-`) to a JSON configuration. `shared` is merged into each, and the
     whole must hold an integer `seed`. `function` is a top-level function that takes the configuration and a
     `torch.device`, chosen on the worker from `device`, and returns a JSON object. NumPy and torch values in it become
-    numbers and lists, and NaN and infinities become None. It runs on one thread, with the global generators of torch,
-    NumPy and `random` seeded, so its result does not depend on where it runs or on what ran before.
+    numbers and lists, and NaN and infinities become None. It runs on one thread, with the global generators of torch
+    and NumPy seeded, so its result does not depend on where it runs or on what ran before. Python's own global
+    generator is not seeded, because Dask draws from it meanwhile: use `random.Random(config["seed"])`.
 
     Cells start in the order given, in `workers` local processes (1: this one), or on the Dask cluster at `scheduler`.
     Each is written to `folder/cells/NAME.json` when it finishes. A rerun skips those, and may add or leave out cells.

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import hashlib
+import itertools
 import json
 import os
 import re
@@ -85,7 +87,14 @@ def _read(path: Path) -> Record:
     for key, kind in _FIELDS.items():
         if not isinstance(stored.get(key), kind):
             raise InputError(f"{path}: {key!r} is missing or of the wrong type; {remedy}")
-    return Record(**{key: stored[key] for key in _FIELDS})
+    record = Record(**{key: stored[key] for key in _FIELDS})
+    if "sha256" in stored and stored["sha256"] != _digest(record):
+        raise InputError(f"{path}: has changed since it was stored; {remedy}")
+    return record
+
+
+def _digest(record: Record) -> str:
+    return hashlib.sha256(json.dumps([record.config, record.result], sort_keys=True).encode()).hexdigest()
 
 
 def _refuse_constant(name: str) -> None:
@@ -103,7 +112,7 @@ def too_deep(value: Any, levels: int) -> bool:
 def save(folder: Path, name: str, record: Record) -> str | None:
     """Store a cell. If that worked only by giving up the reserve, return why: the sweep should stop."""
     path = folder / "cells" / f"{name}.json"
-    text = json.dumps({"format": FORMAT, "version": VERSION, **vars(record)}, allow_nan=False) + "\n"
+    text = json.dumps({"format": FORMAT, "version": VERSION, **vars(record), "sha256": _digest(record)}) + "\n"
     if len(text) > MAX_BYTES or too_deep(record.result, MAX_NESTING):
         raise InputError(f"the result of cell {name} is over {MAX_BYTES:,} bytes, or nests over {MAX_NESTING} deep")
     try:
@@ -139,6 +148,10 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any], prefix: st
         old, new = stored.get(key), wanted.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             yield from differences(old, new, f"{prefix}{key}.")
+        elif isinstance(old, str) and isinstance(new, str) and old != new and "\n" in old + new:
+            lines = itertools.zip_longest(old.split("\n"), new.split("\n"))
+            number, (was, now) = next(line for line in enumerate(lines, 1) if line[1][0] != line[1][1])
+            yield f"line {number} of {prefix}{key} was {brief(was)} and is now {brief(now)}"
         elif old != new or (key in stored) != (key in wanted):
             was, now = (brief(side[key]) if key in side else "unset" for side in (stored, wanted))
             yield f"{prefix}{key} was {was} and is now {now}"

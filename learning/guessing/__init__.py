@@ -1,0 +1,10 @@
+"""Guess & Check over quantised Transformers, measured against the sample bounds and against gradient descent."""
+
+from ...constructions.extras import require_extra
+
+require_extra("torch", "torch", "scipy")
+
+from .experiment import learn  # noqa: E402
+from .report import LearningReport  # noqa: E402
+
+__all__ = ["LearningReport", "learn"]

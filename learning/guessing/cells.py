@@ -1,0 +1,124 @@
+"""The cells of `learn`. Each reads only its configuration, so it gives one result wherever it runs."""
+
+import itertools
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...constructions.crasp.parser import parse
+from ...constructions.transformer.model import Sizes
+from .descent import descend, initial_weights
+from .distribution import Distribution, word_distribution
+from .long_words import long_words
+from .search import every_student, guess_and_check, guesses, hurdles, survivors
+from .students import Students, Words
+
+Json = dict[str, Any]
+
+TEST_WORDS = 512  # in each range of lengths
+
+# Separate streams of random numbers from one seed. Stored results depend on these values.
+_VOLUME, _SAMPLE, _TRIAL, _DESCENT, _TEST = range(5)
+
+
+def learning_cell(config: Json, device: torch.device) -> Json:
+    """Run one cell. Its `kind` is `volume`, `exact`, `trial` or `descent`."""
+    cell = _Cell(config, device)
+    return {"volume": cell.volume, "exact": cell.exact, "trial": cell.trial, "descent": cell.descent}[config["kind"]]()
+
+
+def length_ranges(max_len: int, test_lengths: Iterable[int]) -> list[tuple[int, int]]:
+    """The shortest and longest length of each range of test words."""
+    return [(low + 1, high) for low, high in itertools.pairwise([max_len, *test_lengths])]
+
+
+@lru_cache(maxsize=2)
+def words_of(
+    source: str, name: str, distribution: str, max_len: int, test_lengths: tuple[int, ...], seed: int
+) -> tuple[Distribution, list[Words]]:
+    """The training distribution, and the test words of each range."""
+    program = parse(source, name)
+    training = word_distribution(program, max_len, distribution)
+    return training, [
+        long_words(program, distribution, low, high, TEST_WORDS, np.random.default_rng([_TEST, low, high, seed]))
+        for low, high in length_ranges(max_len, test_lengths)
+    ]
+
+
+@lru_cache(maxsize=2)
+def _alphabet(source: str) -> tuple[str, ...]:
+    return parse(source).alphabet
+
+
+class _Cell:
+    def __init__(self, config: Json, device: torch.device) -> None:
+        self.config, self.device = config, device
+        self.students = Students(_alphabet(config["program"]), Sizes(**config["sizes"]))
+        settings = config["distribution"], config["max_len"], tuple(config["test_lengths"]), config["seed"]
+        self.training, self.tests = words_of(config["program"], "the program", *settings)
+
+    def volume(self) -> Json:
+        """How many guesses are right on every word."""
+        start, stop = self.config["range"]
+        seed = self._seed(_VOLUME, start)
+        return self._count_hits(guesses(self.students, self.config["weights"], stop - start, seed, self.device))
+
+    def exact(self) -> Json:
+        """The same, among a range of all the students."""
+        start, stop = self.config["range"]
+        return self._count_hits(every_student(self.students, self.config["weights"], start, stop, self.device))
+
+    def trial(self) -> Json:
+        """Guess & Check on one sample. If it fits all of it, the result has the model and its test risks."""
+        config = self.config
+        sample = self._sample(config["trial"])
+        seed = self._seed(_TRIAL, config["trial"])
+        batches = guesses(self.students, config["weights"], config["budget"], seed, self.device)
+        finds = guess_and_check(self.students, batches, sample)
+        result: Json = {"finds": [{"guess": f.number, "fits": f.fits, "risk": self._risk(f.model)} for f in finds]}
+        if finds and finds[-1].fits == len(sample):
+            return result | {"status": "fitted", "risks": self._risks(finds[-1].model), "model": finds[-1].model}
+        return result | {"status": "spent"}
+
+    def descent(self) -> Json:
+        """Gradient descent on the samples of a range of trials."""
+        trials = range(*self.config["range"])
+        samples = [self._sample(trial) for trial in trials]
+        rows = [initial_weights(self.students, np.random.default_rng(self._seed(_DESCENT, trial))) for trial in trials]
+        start = torch.as_tensor(np.stack(rows), device=self.device)
+        models = descend(self.students, start, samples, self.config["steps"], self.config["learning_rate"])
+        return {"runs": [self._judge(model, sample) for model, sample in zip(models, samples, strict=True)]}
+
+    def _judge(self, model: Tensor, sample: Words) -> Json:
+        if not (model.isfinite().all() and self.students.readout(model[None], sample[:1]).isfinite().all()):
+            return {"status": "diverged"}
+        if self.students.wrong(model[None], sample).any():
+            return {"status": "unfitted"}
+        return {"status": "fitted", "risks": self._risks(model)}
+
+    def _count_hits(self, batches: Iterable[Tensor]) -> Json:
+        groups = hurdles(self.students, self.training.words)
+        return {"hits": sum(len(survivors(self.students, batch, groups)) for batch in batches)}
+
+    def _seed(self, stream: int, index: int) -> list[int]:
+        return [stream, self.students.sizes.width, *divmod(index, 2**32), self.config["seed"]]
+
+    def _sample(self, trial: int) -> Words:
+        """A trial has the same sample at every width, and for both learners."""
+        random = np.random.default_rng([_SAMPLE, trial, self.config["seed"]])
+        return self.training.sample(self.config["samples"], random)
+
+    def _wrong(self, model: Tensor, words: Words) -> np.ndarray[Any, Any]:
+        return self.students.wrong(model[None], words)[0].cpu().numpy()
+
+    def _risk(self, model: Tensor) -> float:
+        """Exact: a sum over every word."""
+        return min(1.0, float(self.training.probabilities[self._wrong(model, self.training.words)].sum()))
+
+    def _risks(self, model: Tensor) -> list[float]:
+        """On the training lengths, and on each range of longer ones."""
+        return [self._risk(model), *(float(self._wrong(model, words).mean()) for words in self.tests)]
