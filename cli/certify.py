@@ -20,12 +20,13 @@ _BASELINES = {
     "paper": "the paper's M_C-RASP, n = operations",
     "counting_depth": "the same, n = counting depth",
     "theorem_b1": "its Theorem B.1 at our teacher's size",
+    "paper_embedding": "its embedding of our teacher, counted",
     "all_parameters": "all parameters",
 }
 
 
 def certify(
-    program: Annotated[str, Argument(help="A .cr file, or a built-in such as dyck1, anbn or dyck1-depth:12.")],
+    program: Annotated[str, Argument(help="A program file, or a built-in such as dyck1, anbn or dyck1-depth:12.")],
     width: options.Width = None,
     layers: options.Layers = None,
     heads: options.Heads = None,
@@ -35,10 +36,13 @@ def certify(
     eps: Annotated[float, Option(help="The risk to reach, in (0, 1).")] = 0.05,
     delta: Annotated[float, Option(help="The chance of missing it, in (0, 1/5).")] = 0.05,
     q: Annotated[int | None, Option("--q", help="The size of the weight set. Default: the pinned values.")] = None,
-    embedding: Annotated[str, Option(help="How the teacher sits in the student.")] = "paper",
+    embedding: Annotated[str, Option(help="tight keeps the answer, and paper the whole stream.")] = "tight",
     out: Annotated[str | None, Option(metavar="DIR", help="Write the certificate here.")] = None,
     save_student: Annotated[bool, Option("--save-student", help="Also write one student and its masks.")] = False,
     seed: options.Seed = 0,
+    output: options.Output = None,
+    solver: options.Solver = "z3",
+    timeout: options.Timeout = 60,
     as_json: options.Json = False,
 ) -> int:
     """Prove how many samples a Transformer needs to learn a program."""
@@ -59,6 +63,9 @@ def certify(
         out=out,
         save_student=save_student,
         seed=seed,
+        output=output,
+        solver=solver,
+        timeout=timeout,
     )
     (print_json if as_json else _print_report)(to_shown(report))
     return EXIT_CODES[report.verdict]
@@ -92,6 +99,14 @@ def _print_bound(shown: dict[str, Any]) -> None:
     print_table([("", "pinned, M", "samples, N"), *rows])
     if None in bounds.values():
         print_line("  (-: the student is too small for that teacher)")
+    print_line()
+    if shown["preserves"] == "answer":
+        saved = [(part, *map(_number, counts.values())) for part, counts in shown["savings"].items()]
+        print_table([("pins in", "here", "the paper's embedding"), *saved])
+        kept = (f"{channel} ({name})" for channel, name in zip(shown["kept"], shown["kept_names"], strict=True))
+        print_line(f"The student keeps the teacher's answer. Channels kept: {', '.join(kept) or 'none'}")
+    lengths = (f"{name} {'for no word' if n is None else f'up to {n:,} tokens'}" for name, n in shown["floats"].items())
+    print_line(f"The teacher provably gives the same answers in {', and '.join(lengths)}")
     print_line()
 
 

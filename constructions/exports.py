@@ -1,9 +1,13 @@
 """The public names. The package loads them on first use, so that its errors and guards need no library."""
 
-from .blocks.construction import Construction, Fill, LayerGroup
+from .blocks.construction import Construction
+from .blocks.entries import Fill
+from .blocks.files import ConstructionFile, load_construction, parse_construction
+from .blocks.groups import LayerGroup
 from .blocks.paper import PAPER_EMBEDDING
 from .blocks.sampler import pinned_masks, sample_student, weight_set
 from .blocks.sizing import student_sizes
+from .blocks.tight import tight_embedding
 from .compiler import Compiled, compile_program
 from .crasp.interpreter import accepts, trace
 from .crasp.library import BUILTINS
@@ -23,6 +27,7 @@ __all__ = [
     "Architecture",
     "Compiled",
     "Construction",
+    "ConstructionFile",
     "Fill",
     "ForwardOverflowError",
     "InputError",
@@ -34,13 +39,16 @@ __all__ = [
     "accepts",
     "compile_program",
     "forward",
+    "load_construction",
     "load_program",
     "load_transformer",
     "parse",
+    "parse_construction",
     "pinned_masks",
     "sample_student",
     "save_transformer",
     "student_sizes",
+    "tight_embedding",
     "trace",
     "weight_set",
 ]

@@ -2,7 +2,7 @@
 
 import sympy
 
-from ..constructions.blocks.construction import size_values
+from ..constructions.blocks.axes import size_values
 from ..constructions.blocks.sizing import shortfalls
 from ..constructions.crasp.program import Op, Program
 from ..constructions.transformer.model import Sizes

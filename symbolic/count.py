@@ -1,30 +1,46 @@
 """M, the number of weights that a construction pins."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 
 import sympy
 
-from ..constructions.blocks.construction import Construction, Fill, Span
+from ..constructions.blocks.axes import HEAD_TENSORS, SIZES
+from ..constructions.blocks.construction import Construction
 from ..constructions.errors import InputError
+from ..constructions.formulas import ARITHMETIC, Formula
 from ..constructions.inputs import brief, suggestion
 
-_SIZES = ("d", "L", "h", "d_k", "d_ff")
-SYMBOLS = {
-    name: sympy.Symbol(name, positive=True, integer=True) for name in ("V", *_SIZES, *(f"{s}_star" for s in _SIZES))
-}
+SYMBOLS = {name: sympy.Symbol(name, positive=True, integer=True) for name in ("V", *SIZES)}
 
 
 def count_pinned(construction: Construction) -> sympy.Expr:
     """M as a polynomial in the student's sizes, the teacher's starred sizes, and V, the number of embedding rows."""
-    return sympy.expand(
-        sympy.Add(
-            *(
-                sympy.Mul(*map(_length, (block.layers, block.heads, block.rows, block.columns)))
-                for block in construction.blocks()
-                if block.fill is not Fill.FREE
-            )
-        )
-    )
+    products: Counter[tuple[Formula, ...]] = Counter()
+    for block in construction.blocks():
+        if block.pinned:
+            times = math.prod(int(size.args[0]) for size in block.factors if size.op == "number")
+            products[tuple(size for size in block.factors if size.op != "number")] += times
+    return sympy.expand(sympy.Add(*(sympy.Mul(times, *map(to_sympy, sizes)) for sizes, times in products.items())))
+
+
+def count_by_part(construction: Construction, sizes: Mapping[str, int]) -> dict[str, int]:
+    """M at given sizes, shared out over the parts of a whole model."""
+    counts = dict.fromkeys(("embedding", "teacher attention", "teacher MLPs", "identity layers", "readout"), 0)
+    for block in construction.blocks():
+        if block.group is None:
+            part = "embedding" if block.tensor == "embed" else "readout"
+        elif construction.groups[block.group].reference == "identity":
+            part = "identity layers"
+        else:
+            part = "teacher attention" if block.tensor in HEAD_TENSORS else "teacher MLPs"
+        counts[part] += math.prod(size.value(sizes) for size in block.factors) if block.pinned else 0
+    return counts
+
+
+def to_sympy(formula: Formula, symbols: Mapping[str, sympy.Expr] = SYMBOLS) -> sympy.Expr:
+    return formula.fold(sympy.Rational, symbols.__getitem__, {**ARITHMETIC, "sqrt": sympy.sqrt})
 
 
 def substitute(formula: sympy.Expr, sizes: Mapping[str, int]) -> sympy.Expr:
@@ -32,8 +48,3 @@ def substitute(formula: sympy.Expr, sizes: Mapping[str, int]) -> sympy.Expr:
     if unknown := [name for name in sizes if name not in SYMBOLS]:
         raise InputError(f"{brief(unknown[0])} is not the name of a size{suggestion(unknown[0], SYMBOLS)}")
     return formula.xreplace({SYMBOLS[name]: sympy.Integer(size) for name, size in sizes.items()})
-
-
-def _length(span: Span) -> sympy.Expr:
-    start, stop = (SYMBOLS[end] if isinstance(end, str) else sympy.Integer(end) for end in span)
-    return stop - start

@@ -24,7 +24,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def pristine(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pristine")
-    certify("dyck1", width=12, layers=4, heads=2, max_len=64, out=folder, save_student=True)
+    certify("dyck1", width=12, layers=4, heads=2, max_len=64, embedding="paper", out=folder, save_student=True)
     return folder
 
 

@@ -1,10 +1,10 @@
 """Proofs, counterexamples and certificates."""
 
-from .certificate.record import Bound
-from .certifying import certify
-from .checking import check
-from .kernel import Obligation, Verdict
-from .report import Report
-from .running import Answer, Trace, run
+from typing import TYPE_CHECKING
 
-__all__ = ["Answer", "Bound", "Obligation", "Report", "Trace", "Verdict", "certify", "check", "run"]
+from ..constructions.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .exports import *  # noqa: F403
+else:
+    __getattr__, __dir__ = lazy_exports(__name__)

@@ -3,22 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..constructions.blocks.paper import PAPER_EMBEDDING
 from ..constructions.blocks.sampler import require_seed, sample_student, weight_set
-from ..constructions.blocks.sizing import student_sizes
-from ..constructions.compiler import DEFAULT_MAX_LEN, compile_program
+from ..constructions.compiler import DEFAULT_MAX_LEN
 from ..constructions.crasp.loading import load_program
 from ..constructions.crasp.parser import parse
 from ..constructions.crasp.program import Program
+from ..constructions.embeddings import embed_program, require_embedding
 from ..constructions.errors import InputError
-from ..constructions.inputs import StrPath, brief, require_int
+from ..constructions.inputs import StrPath, require_int
 from ..symbolic.samples import MAX_Q
 from .certificate.folder import write_certificate
 from .certificate.record import Subject, derive_figures, stated_figures
 from .kernel import Verdict
 from .report import Report, prove_subject
-
-_EMBEDDINGS = {PAPER_EMBEDDING.name: PAPER_EMBEDDING}
+from .solvers import solving
 
 
 def certify(
@@ -33,31 +31,33 @@ def certify(
     eps: float = 0.05,
     delta: float = 0.05,
     q: int | None = None,
-    embedding: str = "paper",
+    embedding: str = "tight",
     out: StrPath | None = None,
     save_student: bool = False,
     seed: int = 0,
+    output: str | None = None,
+    solver: str | None = None,
+    timeout: float | None = None,
 ) -> Report:
     """Prove how many samples Guess & Check needs to learn a program, to risk `eps` with probability 1 − `delta`.
 
     `program` is a file, a built-in's name or a parsed program. The student's sizes default as in `student_sizes`. `q`
     is the size of the weight set, which by default holds just the pinned values. If the verdict is `proved`, the
-    certificate goes to the folder `out`; `save_student` adds one student, drawn from `seed`, and its masks.
+    certificate goes to the folder `out`; `save_student` adds one student, drawn from `seed`, and its masks. `output`
+    names the statement that decides. `solver` is "z3", "cvc5" or "both", and `timeout` limits each of its calls.
     """
-    if embedding not in _EMBEDDINGS:
-        raise InputError(f"embedding={brief(embedding)} is not available; choose from: {', '.join(_EMBEDDINGS)}")
+    require_embedding(embedding)
     if save_student and out is None:
         raise InputError("--save-student needs a folder to save in; add --out DIR")
     if out == "":
         raise InputError("--out is empty; name a folder")
     require_seed(seed)
-    construction = _EMBEDDINGS[embedding]
-    loaded = load_program(program)
+    loaded = load_program(program, output=output)
     # A certificate stores the text, so the text is what gets proved.
     program = parse(loaded.source, loaded.name) if loaded is program else loaded
-    compiled = compile_program(program, max_len)
+    wished = {"width": width, "layers": layers, "heads": heads, "d_k": d_k, "d_ff": d_ff}
+    compiled, sizes, construction = embed_program(program, max_len, embedding, **wished)
     teacher = compiled.teacher
-    sizes = student_sizes(teacher.sizes, width=width, layers=layers, heads=heads, d_k=d_k, d_ff=d_ff)
     needed = len(weight_set(construction, teacher))
     q = needed if q is None else require_int("q", q, 1, MAX_Q)
     if q < needed:
@@ -67,7 +67,8 @@ def certify(
 
     subject = Subject(program, teacher, compiled.channel_map, construction, sizes, compiled.max_len, eps, delta, q)
     figures = derive_figures(subject)
-    report = Report(tuple(prove_subject(subject)), None, subject, figures)
+    with solving(solver, timeout):
+        report = Report(tuple(prove_subject(subject)), None, subject, figures)
     if out is None or report.verdict is not Verdict.PROVED:
         return report
     try:

@@ -5,19 +5,35 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..constructions.blocks.admission import misfit
+from ..constructions.blocks.construction import Construction
+from ..constructions.blocks.paper import PAPER_EMBEDDING
 from ..constructions.transformer.model import Transformer
 from .certificate.record import Bound, Figures, Subject, stated_figures
-from .kernel import Obligation, Verdict, overall
-from .student.proof import prove_student
+from .kernel import Obligation, Statement, Verdict, Witness, overall
+from .student.proof import all_queries, prove_construction
 from .teacher.proof import prove_teacher
+
+_FIT = Statement("student.fit", "The teacher has the sizes and the zeros that the construction is for")
+_PAPER = Statement("paper.stream", "The paper's embedding keeps the teacher's whole stream")
 
 
 def prove_subject(subject: Subject) -> list[Obligation]:
-    """Teacher = program, and student = teacher."""
-    obligations = prove_teacher(subject.program, subject.teacher, subject.channel_map, subject.max_len)
-    # Without uniform attention, `teacher.uniform` has already failed.
-    if zero_tensor := subject.teacher.zero_score_tensor():
-        obligations += prove_student(subject.construction, zero_tensor)
+    """Teacher = program, and student = teacher.
+
+    The student divides its scores by √d_k and the teacher by √d_k_star, which is harmless since they are all 0.
+    """
+    teacher = subject.teacher
+    obligations = prove_teacher(subject.program, teacher, subject.channel_map, subject.max_len)
+    zero = teacher.zero_score_tensor()
+    if zero is None:
+        return [*obligations, _FIT.unproved("neither W_Q nor W_K of the teacher is zero in every layer")]
+    construction = subject.construction.given_zero(zero)
+    if cause := misfit(construction, teacher, subject.student):
+        return [*obligations, _FIT.by_evaluation(Witness(cause))]
+    obligations += [_FIT.by_evaluation(None), *prove_construction(construction).obligations]
+    if not construction.keeps_the_stream:
+        obligations.append(_PAPER.by_solver(all_queries("student-paper", PAPER_EMBEDDING.given_zero(zero))))
     return obligations
 
 
@@ -33,6 +49,14 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         return overall([obligation.verdict for obligation in self.obligations])
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is Verdict.PROVED
+
+    @property
+    def construction(self) -> Construction:
+        return self._subject.construction
 
     @property
     def word(self) -> str | None:
@@ -67,6 +91,8 @@ class Report:
             relation = "is" if subject.q == len(values) else "contains"
             shown = ", ".join(values if len(values) <= 24 else [*values[:12], "...", *values[-12:]])
             listed.append(f"a uniform prior on a set of Q = {subject.q:,} weights that {relation} {{{shown}}}")
+        if subject.extensions:
+            listed.append(f"{' and '.join(subject.extensions)}: counted in M, but not covered by the paper's theorem")
         return listed
 
     def to_json(self) -> dict[str, Any]:
@@ -76,7 +102,9 @@ class Report:
             shown["word"] = self.word
         if figures := self._figures:
             shown |= stated_figures(self._subject, figures)
-            shown["formula"] = figures.formula
+            names = dict(enumerate(self._subject.channel_map.names))
+            shown["kept_names"] = [names.get(channel, "") for channel in self._subject.kept]
+            shown |= {"formula": figures.formula, "savings": figures.savings}
             shown["baselines"] = {name: bound and asdict(bound) for name, bound in figures.baselines.items()}
         else:
             shown |= dict.fromkeys(("preserves", "pinned", "samples", "paper"))

@@ -43,6 +43,8 @@ def _cvc5(script: str, names: list[str], seconds: float) -> dict[str, Any]:
     solver = cvc5.Solver(cvc5.TermManager())
     solver.setOption("tlimit-per", str(max(1, int(seconds * 1000))))
     solver.setOption("produce-models", "true" if names else "false")
+    if "(set-logic QF_UFLRA)" in script:
+        solver.setOption("simplification", "none")  # with the names of blocks substituted away, it takes minutes
     parser = cvc5.InputParser(solver)
     parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, script, "query")
     symbols, output = parser.getSymbolManager(), ""

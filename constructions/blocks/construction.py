@@ -1,164 +1,248 @@
-"""The description of a construction, which the count, the prover and the sampler all read.
-
-Each axis of a student is split [teacher part, spare part]. Rows are inputs and columns are outputs. A starred size,
-such as d_star, is the teacher's.
-"""
+"""The description of a construction, which the count, the prover and the sampler all read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from enum import StrEnum
-from types import MappingProxyType
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..inputs import brief
-from ..transformer.model import LAYER_TENSORS, Sizes
+from ..formulas import ONE, ZERO, Comparison, Formula, combine, number, parse_comparisons, parse_formula, symbol
+from ..transformer.architecture import PLAIN, Architecture
+from .axes import AXES, END_TENSORS, HEAD_TENSORS, SIZES, WIDTHS, Piece, is_indexed, spare_size
+from .entries import Entry, Fill, Mix, Pattern, sources, terms
+from .groups import Invariant, LayerGroup, Table, at, fault, flattened, require_keys
 
-
-class Fill(StrEnum):
-    """What a block of a weight, or of the residual stream, holds."""
-
-    TEACHER = "teacher"
-    ZERO = "zero"
-    FREE = "free"
-
-
-Row = tuple[Fill, ...]
-Pattern = tuple[Row, ...]  # a vector has one row
-
-
-class Span(NamedTuple):
-    """The indices from `start` up to `stop`. Each end is a number or the name of a size."""
-
-    start: int | str
-    stop: int | str
-
-
-def _split(size: str) -> tuple[Span, Span]:
-    return Span(0, f"{size}_star"), Span(f"{size}_star", size)
-
-
-_STREAM, _HEAD, _HIDDEN, _SINGLE = _split("d"), _split("d_k"), _split("d_ff"), (Span(0, 1),)
-_TEACHER_HEADS, _EXTRA_HEADS = _split("h")
-_LAYERS = dict(zip(("teacher", "identity"), _split("L"), strict=True))
-
-HEAD_TENSORS = ("W_Q", "W_K", "W_V", "W_O")
-# The blocks of the rows and of the columns of each tensor. Those in HEAD_TENSORS are given for one head.
-AXES: dict[str, tuple[tuple[Span, ...], tuple[Span, ...]]] = {
-    "embed": ((Span(0, "V"),), _STREAM),
-    **dict.fromkeys(("W_Q", "W_K", "W_V"), (_STREAM, _HEAD)),
-    "W_O": (_HEAD, _STREAM),
-    "W_1": (_STREAM, _HIDDEN),
-    "b_1": (_SINGLE, _HIDDEN),
-    "W_2": (_HIDDEN, _STREAM),
-    "b_2": (_SINGLE, _STREAM),
-    "readout.w": (_SINGLE, _STREAM),
-    "readout.b": (_SINGLE, _SINGLE),
-}
+EPS = "eps_star"  # the teacher's ε
+MAX_ASSUMPTIONS = 100
 
 
 class Block(NamedTuple):
-    """One block, in each of some layers and heads."""
+    """One block, in each layer of a group and in each of some heads."""
 
+    group: int | None  # None for the embedding and the readout
+    table: str  # "ends", "weights" or "extra_heads"
     tensor: str
-    fill: Fill
-    layers: Span
-    heads: Span
-    rows: Span
-    columns: Span
+    row: int
+    column: int
+    fill: Entry
+    pinned: bool  # not if it is free, or the first place where a named block stands alone
+    layers: Formula
+    heads: Formula
+    rows: Piece
+    columns: Piece
 
-
-@dataclass(frozen=True)
-class LayerGroup:
-    """Layers of one pattern, which take a stream that satisfies `before` to one that satisfies `after`.
-
-    With `reference="teacher"` they are the first L_star layers, and each is to act as the teacher's layer does. With
-    "identity" they are the rest, and each is to change nothing. `weights` describes the MLP and each of the first
-    h_star heads, and `extra_heads` each other head. A tensor that is left out is free.
-    """
-
-    reference: str
-    before: Row
-    after: Row
-    weights: Mapping[str, Pattern]
-    extra_heads: Mapping[str, Pattern] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.reference not in _LAYERS:
-            raise InputError(f"reference={brief(self.reference)} must be 'teacher' or 'identity'")
-        for name in ("before", "after"):
-            (row,) = _checked(name, (getattr(self, name),), AXES["b_2"], has_teacher=True)
-            if row[0] is not Fill.TEACHER:
-                raise InputError(f"{name} must start with 'teacher', or the layer promises nothing")
-            object.__setattr__(self, name, row)
-        object.__setattr__(self, "weights", _completed(self.weights, LAYER_TENSORS, self.reference == "teacher"))
-        object.__setattr__(self, "extra_heads", _completed(self.extra_heads, HEAD_TENSORS, has_teacher=False))
+    @property
+    def factors(self) -> tuple[Formula, ...]:
+        """Their product is the number of weights."""
+        return self.layers, self.heads, self.rows.size, self.columns.size
 
 
 @dataclass(frozen=True)
 class Construction:
-    """A whole student. `ends` has the patterns of `embed`, `readout.w` and `readout.b`."""
+    """A whole student: `ends` has the patterns of `embed`, `readout.w` and `readout.b`. Or one layer, with `ends=None`.
+
+    It speaks of every student that is at least as large as its teacher and meets `assume`. `architecture.eps` is the
+    teacher's ε, eps_star, unless `any_eps` lets that be any number above 0. `given` is for the ends what it is for a
+    `LayerGroup`. A position table is pinned like `embed`.
+    """
 
     name: str
-    ends: Mapping[str, Pattern]
+    ends: Mapping[str, Pattern] | None
     groups: tuple[LayerGroup, ...]
+    assume: tuple[Comparison, ...] = field(default=(), kw_only=True)
+    architecture: Architecture = field(default=PLAIN, kw_only=True)
+    any_eps: bool = field(default=False, kw_only=True)
+    student_eps: Formula = field(default=symbol(EPS), kw_only=True)
+    given: Mapping[str, Pattern] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
-        if [group.reference for group in self.groups] != list(_LAYERS):
-            raise InputError("a construction needs a group of teacher layers, and then a group of identity layers")
-        object.__setattr__(self, "groups", tuple(self.groups))
-        object.__setattr__(self, "ends", _completed(self.ends, ("embed", "readout.w", "readout.b"), has_teacher=True))
+        def settle(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        settle("groups", tuple(self.groups))
+        if self.ends is None and len(self.groups) != 1:
+            raise InputError("a construction without an embedding and a readout has exactly one layer")
+        if self.ends is None:
+            settle("groups", (replace(self.groups[0], repeat=ONE),) if self.groups[0].repeat != ONE else self.groups)
+        elif not any(group.reference == "teacher" for group in self.groups):
+            raise InputError("a whole model needs a group of teacher layers")
+        else:
+            require_keys("", self.ends, END_TENSORS)
+            settle("ends", self._each_end(self.ends, lambda group, one, key: group.patterns("", one, key, True)))
+        require_keys("teacher", self.given, END_TENSORS)
+        settle("given", self._each_end(self.given, LayerGroup.zero_patterns))
+        settle("assume", tuple(at("", "assume", self._assumptions)))
+        settle("student_eps", at("architecture", "student_eps", self._student_eps))
+        self._require_one_architecture()
+
+    @property
+    def keeps_the_stream(self) -> bool:
+        """False if it cuts the teacher's stream into parts, of which it need keep only some."""
+        return not is_indexed(self.groups[0].axes["d"])
+
+    @property
+    def has_gains(self) -> bool:
+        return "g_1" in self.groups[0].weights
+
+    @cached_property
+    def sizes(self) -> tuple[str, ...]:
+        """The names of the sizes, each student's before its teacher's."""
+        absent = ["d_v"] * ("d_v" not in self.groups[0].splits) + ["L"] * (self.ends is None)
+        return tuple(name for name in SIZES if name.removesuffix("_star") not in absent)
+
+    @cached_property
+    def conditions(self) -> tuple[Comparison, ...]:
+        """All that is assumed of the sizes, but that each is a positive integer."""
+        found = [Comparison(symbol(name), ">=", symbol(f"{name}_star")) for name in self.sizes[::2]]
+        found += self.assume
+        for group in self.groups:
+            for name in group.splits:
+                axis = group.axes[name]
+                whole, pieces = (f"{name}_star", axis[:-1]) if is_indexed(axis) else (name, axis)
+                found += _shares(whole, [piece.size for piece in pieces])
+        if self.ends is not None:
+            found += _shares("L_star", [group.repeat for group in self.groups if group.reference == "teacher"])
+            found += _shares("L", [group.repeat for group in self.groups])
+        return tuple(dict.fromkeys(found))
+
+    @property
+    def teacher_eps(self) -> Formula:
+        return symbol(EPS) if self.any_eps else number(Fraction(repr(self.architecture.eps)))
+
+    def end_group(self, tensor: str) -> LayerGroup:
+        """The group whose axes cut this tensor of the ends."""
+        return self.groups[0 if tensor == "embed" else -1]
+
+    def end(self, tensor: str) -> Invariant:
+        """The pattern of an end, in the form of an invariant."""
+        assert self.ends is not None
+        return Invariant(self.end_group(tensor).axes[AXES[tensor][1]], self.ends[tensor][0], self.given[tensor][0])
 
     def blocks(self) -> Iterator[Block]:
-        """Every block, free ones too. Together they cover each weight of the student once."""
-        (once,) = _SINGLE
-        yield from _blocks("embed", self.ends["embed"], once, once)
+        """Every block, free ones too. Together they cover each weight of the student, or of its one layer, once."""
+        ends = self.ends or {}
+        if ends:
+            yield from table_blocks(None, self.end_group("embed"), "ends", {"embed": ends["embed"]})
+        for index, group in enumerate(self.groups):
+            yield from table_blocks(index, group, "weights", group.weights)
+            yield from table_blocks(index, group, "extra_heads", group.extra_heads)
+        for tensor in END_TENSORS[1:] if ends else ():
+            yield from table_blocks(None, self.end_group(tensor), "ends", {tensor: ends[tensor]})
+
+    def with_block(self, block: Block, entry: Entry | str) -> "Construction":
+        """A copy in which one of `blocks()` holds `entry`."""
+        owner = self if block.group is None else self.groups[block.group]
+        patterns = dict(getattr(owner, block.table))
+        patterns[block.tensor] = [list(row) for row in patterns[block.tensor]]
+        patterns[block.tensor][block.row][block.column] = entry
+        if block.group is None:
+            return replace(self, ends=patterns)
+        return self.with_group(block.group, **{block.table: patterns})
+
+    def with_group(self, index: int, **changes: Any) -> "Construction":
+        groups = (*self.groups[:index], replace(self.groups[index], **changes), *self.groups[index + 1 :])
+        return replace(self, groups=groups)
+
+    def given_zero(self, *tensors: str) -> "Construction":
+        """A copy that speaks only of teachers in which these tensors are zero in every layer."""
+
+        def narrowed(group: LayerGroup) -> LayerGroup:
+            require_keys("teacher", tensors, tuple(group.weights))
+            zero = {name: tuple((Fill.ZERO,) * len(row) for row in group.given[name]) for name in tensors}
+            return group if zero.items() <= group.given.items() else replace(group, given={**group.given, **zero})
+
+        return replace(self, groups=tuple(narrowed(g) if g.reference == "teacher" else g for g in self.groups))
+
+    def final_invariants(self) -> list[Invariant]:
+        """Those that may hold after the last layer."""
+        return [after for after, before in self.links() if before is None]
+
+    def links(self) -> list[tuple[Invariant, Invariant | None]]:
+        """Each `after` with each `before` that can follow it, or None for the readout. A group may have no layers."""
+        links: list[tuple[Invariant, Invariant | None]] = []
+        arriving: list[Invariant] = []
         for group in self.groups:
-            layers = _LAYERS[group.reference]
-            for tensor, pattern in group.weights.items():
-                yield from _blocks(tensor, pattern, layers, _TEACHER_HEADS if tensor in HEAD_TENSORS else once)
-            for tensor, pattern in group.extra_heads.items():
-                yield from _blocks(tensor, pattern, layers, _EXTRA_HEADS)
-        for tensor in ("readout.w", "readout.b"):
-            yield from _blocks(tensor, self.ends[tensor], once, once)
+            before, after = group.invariant("before"), group.invariant("after")
+            links += [(earlier, before) for earlier in arriving + [after] * (group.repeat != ONE)]
+            arriving = [after] if group.repeat.is_positive else [*arriving, after]
+        return links + [(after, None) for after in arriving]
+
+    def opening_invariants(self) -> list[Invariant]:
+        """Those that the embedding has to meet. Some group has a layer, since L is at least 1."""
+        first = next((i for i, group in enumerate(self.groups) if group.repeat.is_positive), len(self.groups))
+        return [group.invariant("before") for group in self.groups[: first + 1]]
+
+    @property
+    def has_fixed_pins(self) -> bool:
+        """Whether each pin is 0 or one of the teacher's weights, and so lies in the teacher's weight set."""
+        return not any(isinstance(block.fill, Mix) for block in self.blocks())
+
+    def _each_end(self, patterns: Mapping[str, Pattern], check: Any) -> Table:
+        ones = {tensor: {tensor: patterns[tensor]} if tensor in patterns else {} for tensor in END_TENSORS}
+        return Table({tensor: check(self.end_group(tensor), one, (tensor,))[tensor] for tensor, one in ones.items()})
+
+    def _assumptions(self) -> list[Comparison]:
+        if isinstance(self.assume, Comparison) or not isinstance(self.assume, list | tuple):
+            raise InputError('assume must be a list, such as ["d_k == d_k_star"]')
+        read = [[item] if isinstance(item, Comparison) else parse_comparisons(item, self.sizes) for item in self.assume]
+        if sum(map(len, read)) > MAX_ASSUMPTIONS:
+            raise InputError(f"assume is past the limit of {MAX_ASSUMPTIONS} comparisons")
+        return [comparison for comparisons in read for comparison in comparisons]
+
+    def _student_eps(self) -> Formula:
+        eps = self.student_eps
+        eps = eps if isinstance(eps, Formula) else parse_formula(eps, (EPS, *WIDTHS))
+        guarded = [node.args[-1] for node in eps.nodes() if node.op in ("/", "sqrt")]
+        if not (eps.is_positive or eps == ZERO) or any(EPS in inner.names for inner in guarded):
+            raise InputError(f"student_eps must have no minus sign, and no {EPS} in a divisor or under a root")
+        return eps
+
+    def _require_one_architecture(self) -> None:
+        groups, architecture = self.groups, self.architecture
+        if len({("g_1" in group.weights, "d_v" in group.splits) for group in groups}) > 1:
+            raise InputError("all layers must have gains or none, and all a value size of their own or none")
+        has_eps = self.any_eps or architecture.eps or self.student_eps != symbol(EPS)
+        if architecture.norm == "none" and (self.has_gains or has_eps):
+            raise fault("architecture", "norm", "gains and eps belong to a norm; set norm = 'rms' or 'layer'")
+        if architecture.offsets:
+            raise InputError("a construction takes its heads' offsets from the teacher, so it must name none")
+        streams = {group.axes["d"] for group in groups}
+        widths = {sum(len(piece.indices or ()) for piece in axis) for axis in streams}
+        if len(streams) > 1 and (len(widths) > 1 or 0 in widths):
+            raise fault("blocks", "d", "all layers must cut the stream alike, or all by the same teacher's indices")
+        rows = [row for group in groups for row in (group.before, group.after)]
+        tables = [self.ends or {}, *(table for group in groups for table in (group.weights, group.extra_heads))]
+        entries = {*flattened([tuple(rows), *(pattern for table in tables for pattern in table.values())])}
+        formulas = [self.student_eps, *(factor for entry in entries for _, factor in terms(entry))]
+        formulas += [piece.size for group in groups for axis in group.splits for piece in group.axes[axis]]
+        if absent := sorted(set().union(*(formula.names for formula in formulas)) - {EPS, *self.sizes}):
+            raise InputError(f"{absent[0]} is used, but values have no size of their own; set separate_values = true")
 
 
-def named_sizes(sizes: Sizes, suffix: str = "") -> dict[str, int]:
-    names = {"d": sizes.width, "L": sizes.layers, "h": sizes.heads, "d_k": sizes.d_k, "d_ff": sizes.d_ff}
-    return {name + suffix: size for name, size in names.items()}
+def table_blocks(index: int | None, group: LayerGroup, table: str, patterns: Mapping[str, Pattern]) -> Iterator[Block]:
+    """The blocks of some tensors that share their named blocks."""
+    free, place = set(sources(flattened(patterns.values())).values()), 0
+    layers = ONE if index is None else group.repeat
+    for tensor, pattern in patterns.items():
+        heads = _EXTRA_HEADS if table == "extra_heads" else _TEACHER_HEADS if tensor in HEAD_TENSORS else ONE
+        rows, columns = (group.axes[axis] for axis in AXES[tensor])
+        for r, row in enumerate(pattern):
+            for c, entry in enumerate(row):
+                pinned = entry is not Fill.FREE and place not in free
+                yield Block(index, table, tensor, r, c, entry, pinned, layers, heads, rows[r], columns[c])
+                place += 1
 
 
-def size_values(teacher: Sizes, student: Sizes, tokens: int) -> dict[str, int]:
-    """The value of each size that a `Span` can name. V is the number of embedding rows: the tokens and BOS."""
-    return {**named_sizes(student), **named_sizes(teacher, "_star"), "V": tokens + 1}
+_TEACHER_HEADS, _EXTRA_HEADS = symbol("h_star"), spare_size("h")
 
 
-def _blocks(tensor: str, pattern: Pattern, layers: Span, heads: Span) -> Iterator[Block]:
-    row_spans, column_spans = AXES[tensor]
-    for rows, fills in zip(row_spans, pattern, strict=True):
-        for columns, fill in zip(column_spans, fills, strict=True):
-            yield Block(tensor, fill, layers, heads, rows, columns)
-
-
-def _completed(patterns: Mapping[str, Pattern], tensors: tuple[str, ...], has_teacher: bool) -> Mapping[str, Pattern]:
-    if unknown := [name for name in patterns if name not in tensors]:
-        raise InputError(f"{brief(unknown[0])} is not one of {', '.join(tensors)}")
-    complete = {}
-    for tensor in tensors:
-        rows, columns = AXES[tensor]
-        free = ((Fill.FREE,) * len(columns),) * len(rows)
-        complete[tensor] = _checked(tensor, patterns.get(tensor, free), AXES[tensor], has_teacher)
-    return MappingProxyType(complete)
-
-
-def _checked(name: str, pattern: Pattern, axes: tuple[tuple[Span, ...], ...], has_teacher: bool) -> Pattern:
-    rows, columns = map(len, axes)
-    try:
-        pattern = tuple(tuple(Fill(fill) for fill in row) for row in pattern)
-    except (TypeError, ValueError):
-        raise InputError(f"{name}={brief(pattern)} must be rows of 'teacher', 'zero' or 'free'") from None
-    if [len(row) for row in pattern] != [columns] * rows:
-        raise InputError(f"{name} must have {rows} × {columns} blocks")
-    if Fill.TEACHER in [fill for row in pattern for fill in row][has_teacher:]:
-        raise InputError(f"{name} has 'teacher' in a block where the teacher has no weights")
-    return pattern
+def _shares(whole: str, sizes: list[Formula]) -> list[Comparison]:
+    """That the sizes are not negative, and add up to the whole. What holds of every student is left out."""
+    if sizes in ([symbol(whole)], [symbol(f"{whole}_star"), spare_size(whole)]):
+        return []
+    constant = sum(size.value({}) for size in sizes if size.op == "number")
+    parts = [size for size in sizes if size.op != "number"] + [number(constant)] * (constant > 0)
+    total = reduce(lambda a, b: combine("+", a, b), parts or [ZERO])
+    signed = [size for size in parts if not size.is_positive and size != spare_size(whole)]
+    return [*(Comparison(size, ">=", ZERO) for size in signed), Comparison(symbol(whole), "==", total)]

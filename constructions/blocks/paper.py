@@ -5,7 +5,9 @@ because Definition A.2 multiplies rows; the count is the same. And it pins the w
 on which the student's answer depends.
 """
 
-from .construction import Construction, Fill, LayerGroup
+from .construction import Construction
+from .entries import Fill
+from .groups import LayerGroup
 
 _T, _0, _F = Fill.TEACHER, Fill.ZERO, Fill.FREE
 

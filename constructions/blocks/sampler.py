@@ -1,6 +1,7 @@
-"""Real students of a construction."""
+"""Real teachers and students of a construction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,39 +9,41 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..inputs import require_int
-from ..transformer.model import Array, Sizes, Transformer, tensor_name
-from .construction import HEAD_TENSORS, Block, Construction, Fill, Span, size_values
-from .sizing import require_fit
+from ..transformer.model import Array, Sizes, Transformer
+from .admission import require_admissible
+from .construction import Construction
+from .entries import TEACHER, Fill, Mix, has_teacher, terms
+from .sites import by_head, given_zeros, scopes, sizes_of, teacher_block
 
 Masks = dict[str, NDArray[np.bool_]]
+Draw = Callable[[tuple[int, ...]], Array]  # gives free weights of a shape
 
 
 def weight_set(construction: Construction, teacher: Transformer) -> tuple[float, ...]:
     """The values that the construction pins, with 0, in increasing order."""
+    if not construction.has_fixed_pins:
+        raise InputError(f"{construction.name} has scalar factors or named blocks, so its pins form no fixed set")
     values = {0.0}
-    for block, name, _ in _pinned_blocks(construction, teacher, teacher.sizes):
-        if block.fill is Fill.TEACHER:
-            values.update(np.unique(teacher.tensors[name]).tolist())
+    for _, sites in scopes(construction, teacher, teacher.sizes, lambda block: block.fill is Fill.TEACHER):
+        for site in sites:
+            values.update(np.unique(teacher_block(teacher, site)).tolist())
     return tuple(sorted(values))
 
 
 def pinned_masks(construction: Construction, teacher: Transformer, sizes: Sizes) -> Masks:
     """For each tensor of the student, which entries the construction fixes."""
-    masks = {
-        name: np.zeros(shape, dtype=bool) for name, shape in sizes.shapes(len(teacher.alphabet), teacher.period).items()
-    }
-    for block, name, index in _pinned_blocks(construction, teacher, sizes):
-        _by_head(masks[name], block, sizes)[index] = True
+    require_admissible(construction, teacher, sizes)
+    masks = {name: np.zeros(shape, dtype=bool) for name, shape in _shapes(teacher, sizes).items()}
+    for counted, sites in scopes(construction, teacher, sizes, lambda block: block.pinned):
+        for site in sites:
+            by_head(masks[site.name], site.block.tensor, sizes)[site.index] = counted
     return masks
 
 
-def pins(
-    construction: Construction, teacher: Transformer, student: Transformer
-) -> Iterator[tuple[str, Array, Array | float]]:
-    """For each pinned block: its tensor's name, a view of it in the student, and what it has to hold."""
-    for block, name, index in _pinned_blocks(construction, teacher, student.sizes):
-        value = _by_head(teacher.tensors[name], block, teacher.sizes) if block.fill is Fill.TEACHER else 0.0
-        yield name, _by_head(student.tensors[name], block, student.sizes)[index], value
+def broken_pin(construction: Construction, teacher: Transformer, student: Transformer) -> str | None:
+    """The first tensor of the student that does not hold what is pinned."""
+    pins = _pins(construction, teacher, student)
+    return next((name for name, tensor, index, value in pins if (tensor[index] != value).any()), None)
 
 
 def require_seed(seed: int) -> int:
@@ -57,41 +60,61 @@ def sample_student(
 ) -> Transformer:
     """A student with the construction's pins, and each free weight drawn uniformly from `values`.
 
-    By default they are the members of the weight set from −1 to 1. With the gain among them, most students overflow.
+    By default they are the members of the weight set from −1 to 1, or −1, 0 and 1 if the pins form no fixed set. With
+    the gain among them, most students overflow. For a construction of one layer, the embedding satisfies `before`.
     """
     generator = np.random.default_rng(require_seed(seed))
+    require_admissible(construction, teacher, sizes)
     if values is None:
-        values = [value for value in weight_set(construction, teacher) if abs(value) <= 1]
+        values = weight_set(construction, teacher) if construction.has_fixed_pins else (-1, 0, 1)
+        values = [value for value in values if abs(value) <= 1]
     if len(values) == 0:
         raise InputError("values is empty; give one or more values for the free weights")
     choices = np.array(values, dtype=np.float64)
-    shapes = sizes.shapes(len(teacher.alphabet), teacher.period)
-    tensors = {name: generator.choice(choices, shape) for name, shape in shapes.items()}
-    student = Transformer(teacher.alphabet, tensors, teacher.architecture)
-    for _, block, value in pins(construction, teacher, student):
-        block[...] = value
+    return build_student(construction, teacher, sizes, lambda shape: generator.choice(choices, shape))
+
+
+def build_student(construction: Construction, teacher: Transformer, sizes: Sizes, draw: Draw) -> Transformer:
+    """The sizes must be admissible."""
+    eps = float(construction.student_eps.value(sizes_of(teacher, sizes)))
+    tensors = {name: np.array(draw(shape), dtype=np.float64) for name, shape in _shapes(teacher, sizes).items()}
+    student = Transformer(teacher.alphabet, tensors, replace(teacher.architecture, eps=eps))
+    for _, tensor, index, value in _pins(construction, teacher, student):
+        tensor[index] = value
     return student
 
 
-def _pinned_blocks(
-    construction: Construction, teacher: Transformer, sizes: Sizes
-) -> Iterator[tuple[Block, str, tuple[slice, ...]]]:
-    """Each pinned block in each layer: the block, its tensor's name, and its (heads, rows, columns)."""
-    require_fit(teacher.sizes, sizes)
-    size = size_values(teacher.sizes, sizes, len(teacher.alphabet))
-
-    def ends(span: Span) -> list[int]:
-        return [size[end] if isinstance(end, str) else end for end in span]
-
-    for block in construction.blocks():
-        if block.fill is not Fill.FREE:
-            index = tuple(slice(*ends(span)) for span in (block.heads, block.rows, block.columns))
-            for layer in range(*ends(block.layers)):
-                yield block, tensor_name(block.tensor, layer), index
-            if block.tensor == "embed" and teacher.period:
-                yield block, "positions", (index[0], slice(None), index[2])
+def build_teacher(
+    construction: Construction, sizes: Sizes, draw: Draw, alphabet: tuple[str, ...] = ("a", "b"), eps: float = 1.0
+) -> Transformer:
+    """A teacher of which the construction speaks. `eps` is used if the construction is for any ε."""
+    architecture = replace(construction.architecture, eps=eps) if construction.any_eps else construction.architecture
+    shapes = sizes.shapes(len(alphabet), gains=construction.has_gains)
+    tensors = {name: np.array(draw(shape), dtype=np.float64) for name, shape in shapes.items()}
+    teacher = Transformer(alphabet, tensors, architecture)
+    for _, tensor, index in given_zeros(construction, teacher):
+        tensor[index] = 0
+    return teacher
 
 
-def _by_head(tensor: NDArray[Any], block: Block, sizes: Sizes) -> NDArray[Any]:
-    """A view of shape (heads, rows, columns)."""
-    return tensor.reshape(sizes.heads if block.tensor in HEAD_TENSORS else 1, -1, tensor.shape[-1])
+def _shapes(teacher: Transformer, sizes: Sizes) -> dict[str, tuple[int, ...]]:
+    return sizes.shapes(len(teacher.alphabet), teacher.period, teacher.has_gains)
+
+
+def _pins(
+    construction: Construction, teacher: Transformer, student: Transformer
+) -> Iterator[tuple[str, Array, Any, Array | float]]:
+    """For each pinned block: its tensor's name, a view of that tensor, an index into it, and what belongs there."""
+    values = sizes_of(teacher, student.sizes)
+    for _, sites in scopes(construction, teacher, student.sizes, lambda block: block.fill is not Fill.FREE):
+        views = [by_head(student.tensors[site.name], site.block.tensor, student.sizes) for site in sites]
+        named = {
+            site.block.fill.name: view[site.index]
+            for site, view in zip(sites, views, strict=True)
+            if isinstance(site.block.fill, Mix) and not site.block.pinned
+        }
+        for site, view in zip(sites, views, strict=True):
+            if site.block.pinned:
+                blocks = {**named, TEACHER: teacher_block(teacher, site)} if has_teacher(site.block.fill) else named
+                value = sum((float(factor.value(values)) * blocks[n] for n, factor in terms(site.block.fill)), 0.0)
+                yield site.name, view, site.index, value

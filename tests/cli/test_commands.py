@@ -98,7 +98,7 @@ def test_trace(command):
     [
         ("certify bad.cr", "bad.cr:1:6"),
         ("certify nothing.cr", "neither a file"),
-        ("certify dyck1 --width 7", "fits with --width 8"),
+        ("certify dyck1 --embedding paper --width 7", "fits with --width 8"),
         ("certify dyck1 --layers 1", "fits with --layers 2"),
         ("certify dyck1 --width 0", "width=0"),
         ("certify dyck1 --heads 0", "heads=0"),
@@ -146,4 +146,4 @@ def test_users_text_is_not_markup(capsys, tmp_path):
     path.write_text('ok = #"[/red]" > 0')
     assert (invoke(["certify", str(path)]), invoke(["run", str(path), "[/red]", "--trace"])) == (0, 0)
     out = capsys.readouterr().out
-    assert "[bold]\\x1b.cr" in out and out.count("[/red]") == 2 and "\x1b" not in out
+    assert "[bold]\\x1b.cr" in out and out.count("[/red]") == 3 and "\x1b" not in out

@@ -18,10 +18,14 @@ from narrowproof.constructions import (
     student_sizes,
     weight_set,
 )
-from support.models import larger_sizes, random_model, small_sizes, with_block, with_group
+from support.models import larger_sizes, random_model, small_sizes
 from support.programs import programs
 
 free_values = st.lists(st.floats(-3, 3), min_size=1, max_size=5)
+
+
+def with_block(construction, where, entry):
+    return construction.with_block(next(block for block in construction.blocks() if block[:5] == where), entry)
 
 
 def assert_keeps_the_stream(teacher, data):
@@ -70,12 +74,12 @@ def test_default_sizes_grow_and_given_ones_do_not():
         (lambda c: with_block(c, (0, "weights", "W_1", 1, 0), "teacher"), "no weights"),
         (lambda c: with_block(c, (0, "extra_heads", "W_Q", 0, 0), "teacher"), "no weights"),
         (lambda c: with_block(c, (1, "weights", "W_Q", 0, 0), "teacher"), "no weights"),
-        (lambda c: with_block(c, (0, "weights", "W_1", 0, 0), "one"), "rows of"),
-        (lambda c: with_group(c, 0, weights={"W_1": [["zero"]]}), "2 × 2"),
-        (lambda c: with_group(c, 0, extra_heads={"W_1": []}), "not one of"),
-        (lambda c: with_group(c, 0, after=("free", "zero")), "promises nothing"),
-        (lambda c: with_group(c, 0, reference="other"), "reference"),
-        (lambda c: replace(c, groups=c.groups[:1]), "identity layers"),
+        (lambda c: with_block(c, (0, "weights", "W_1", 0, 0), "one"), "'one' is not known"),
+        (lambda c: c.with_group(0, weights={"W_1": [["zero"]]}), "2 × 2"),
+        (lambda c: c.with_group(0, extra_heads={"W_1": []}), "not one of"),
+        (lambda c: c.with_group(0, after=("free", "zero")), "promises nothing"),
+        (lambda c: c.with_group(0, reference="other"), "reference"),
+        (lambda c: replace(c, groups=c.groups[1:]), "teacher layers"),
     ],
 )
 def test_malformed_constructions(change, cause):

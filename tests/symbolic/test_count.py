@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from narrowproof.constructions import PAPER_EMBEDDING, InputError, Sizes, pinned_masks
-from narrowproof.constructions.blocks.construction import size_values
+from narrowproof.constructions.blocks.axes import size_values
 from narrowproof.symbolic import count_pinned, sample_bound, substitute
 from narrowproof.symbolic.baselines import printed_count, theorem_b1
 from narrowproof.symbolic.count import SYMBOLS
-from support.models import blocks, larger_sizes, random_model, small_sizes, with_block
+from support.models import larger_sizes, random_model, small_sizes
 
 
 def test_count_is_theorem_b1_with_the_embedding_table_and_the_readout():
@@ -21,8 +21,8 @@ def test_count_is_theorem_b1_with_the_embedding_table_and_the_readout():
 @given(small_sizes, st.data())
 def test_count_equals_the_true_entries_of_the_masks(teacher, data):
     construction = PAPER_EMBEDDING
-    for where, _ in data.draw(st.lists(st.sampled_from(blocks(construction)), max_size=6)):
-        construction = with_block(construction, where, data.draw(st.sampled_from(["zero", "free"])))
+    for block in data.draw(st.lists(st.sampled_from(list(construction.blocks())), max_size=6)):
+        construction = construction.with_block(block, data.draw(st.sampled_from(["zero", "free"])))
     student = data.draw(larger_sizes(teacher))
     masks = pinned_masks(construction, random_model(teacher), student)
     counted = substitute(count_pinned(construction), size_values(teacher, student, 2))
@@ -31,8 +31,8 @@ def test_count_equals_the_true_entries_of_the_masks(teacher, data):
 
 def test_the_blocks_cover_each_parameter_once():
     construction, student = PAPER_EMBEDDING, Sizes(7, 5, 3, 4, 6)
-    for where, _ in blocks(construction):
-        construction = with_block(construction, where, "zero")
+    for block in PAPER_EMBEDDING.blocks():
+        construction = construction.with_block(block, "zero")
     assert substitute(count_pinned(construction), size_values(Sizes(3, 2, 2, 1, 5), student, 2)) == student.parameters(
         2
     )

@@ -9,17 +9,17 @@ import z3
 from safetensors.numpy import load_file
 
 from narrowproof.constructions import (
-    PAPER_EMBEDDING,
     ForwardOverflowError,
     InputError,
     Sizes,
+    embeddings,
     forward,
     load_program,
     parse,
     sample_student,
     trace,
 )
-from narrowproof.verify import certify, certifying, check, run
+from narrowproof.verify import certify, check, run
 from support import damage
 from support.languages import LANGUAGES, short_words
 from support.models import edited
@@ -27,7 +27,7 @@ from support.programs import telling_program
 
 
 def test_dyck1_figures():
-    shown = certify("dyck1", width=512, layers=12, max_len=1024).to_json()
+    shown = certify("dyck1", width=512, layers=12, max_len=1024, embedding="paper").to_json()
     assert (shown["verdict"], shown["preserves"], shown["paper"]["pinned"]) == ("proved", "stream", 424_740)
     assert (shown["teacher"]["layers"], shown["teacher"]["width"]) == (2, 8)
     assert shown["samples"] == math.ceil((shown["pinned"] * math.log(shown["q"]) + 3 * math.log(40)) / 0.05)
@@ -35,6 +35,7 @@ def test_dyck1_figures():
         "paper": 424_740,
         "counting_depth": 279_850,
         "theorem_b1": 125_640,
+        "paper_embedding": 116_849,
         "all_parameters": 18_887_169 + 3 * 512,
     }
 
@@ -55,7 +56,7 @@ def test_random_program_agrees_everywhere_and_is_proved(program_seed):
     assert report.verdict == "proved"
     teacher = report.teacher
     sizes = Sizes(*(size + rng.randint(0, 3) for size in teacher.sizes.given().values()))
-    student = sample_student(PAPER_EMBEDDING, teacher, sizes, seed=program_seed)
+    student = sample_student(report.construction, teacher, sizes, seed=program_seed)
     for _ in range(4):
         word = rng.choices(generated.alphabet, [rng.random() for _ in generated.alphabet], k=max_len)
         *_, expected = generated.trace(word).values()
@@ -153,13 +154,13 @@ def test_saved_queries_are_unsat_and_hold_no_user_text(tmp_path):
 
 
 def test_a_compiler_fault_gives_no_bound_and_no_certificate(monkeypatch, tmp_path):
-    compile_program = certifying.compile_program
+    compile_program = embeddings.compile_program
 
-    def faulty(program, max_len):
+    def faulty(program, max_len, single_output):
         compiled = compile_program(program, max_len)
         return replace(compiled, teacher=edited(compiled.teacher, "readout.b", 0, 1.5))
 
-    monkeypatch.setattr(certifying, "compile_program", faulty)
+    monkeypatch.setattr(embeddings, "compile_program", faulty)
     report = certify("dyck1", out=tmp_path / "cert")
     assert (report.verdict, report.word, report.pinned, report.to_json()["samples"]) == ("refuted", "(", None, None)
     assert not (tmp_path / "cert").exists()

@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ...constructions.blocks.construction import Construction, named_sizes
+from ...constructions.blocks.axes import named_sizes, size_values
+from ...constructions.blocks.construction import Construction
+from ...constructions.blocks.entries import Fill
 from ...constructions.blocks.paper import PAPER_EMBEDDING
 from ...constructions.blocks.sampler import weight_set
 from ...constructions.blocks.sizing import require_fit
@@ -14,8 +16,9 @@ from ...constructions.inputs import require_int
 from ...constructions.transformer.architecture import PLAIN
 from ...constructions.transformer.model import MAX_SIZE, Sizes, Transformer
 from ...symbolic.baselines import counting_depth, paper_width, printed_count
-from ...symbolic.count import count_pinned, substitute
+from ...symbolic.count import count_by_part, count_pinned, substitute
 from ...symbolic.samples import MAX_Q, accuracy, sample_bound
+from ..floats import float_lengths
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,33 @@ class Subject:
         require_int("q", self.q, 1, MAX_Q)
         if replace(self.teacher.architecture, offsets=()) != PLAIN or self.teacher.sizes.d_v:
             raise InputError("the teacher must have a causal mask, the scale 1/√d_k, no norm, and d_v = d_k")
+        if not self.construction.has_fixed_pins:
+            raise InputError("each block of a certificate's construction must be 'teacher', 'zero' or 'free'")
         require_fit(self.teacher.sizes, self.student)
         accuracy(self.eps, self.delta)
+
+    @property
+    def embedding(self) -> str:
+        """ "paper"; "tight" for a construction that keeps only some of the teacher's channels; or "custom"."""
+        if not self.construction.keeps_the_stream:
+            return "tight"
+        return "paper" if replace(self.construction, name="paper") == PAPER_EMBEDDING else "custom"
+
+    @property
+    def kept(self) -> list[int]:
+        """The teacher's channels that the student holds after its last layer."""
+        everything = range(self.teacher.sizes.width)
+        held = (
+            {i for piece, e in zip(axis, row, strict=True) if e is Fill.TEACHER for i in piece.indices or everything}
+            for axis, row, _ in self.construction.final_invariants()
+        )
+        return sorted(set.intersection(*held))
+
+    @property
+    def extensions(self) -> list[str]:
+        """What the teacher needs beyond the paper's architecture."""
+        used = {"periodic positions": self.teacher.period, "offset heads": self.teacher.architecture.offsets}
+        return [name for name, needed in used.items() if needed]
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -64,10 +92,12 @@ class Figures:
     formula: str  # M in the student's sizes
     bound: Bound
     baselines: dict[str, Bound | None]  # None where the student is too small for the baseline's teacher
+    savings: dict[str, dict[str, int]]  # for each part of the student: its pins, and those of the paper's embedding
+    floats: dict[str, int | None]  # the length up to which each type provably gives the teacher's answers
 
 
 def derive_figures(subject: Subject) -> Figures:
-    """Count the subject's own construction. The teacher's weights must be finite."""
+    """Count the subject's own construction. It must fit the teacher, whose weights must be finite."""
     program, teacher, student = subject.program, subject.teacher.sizes, subject.student
     tokens, width = len(program.alphabet), paper_width(program)
 
@@ -77,10 +107,13 @@ def derive_figures(subject: Subject) -> Figures:
         return Bound(pinned, sample_bound(pinned, subject.q, subject.eps, subject.delta))
 
     formula = substitute(count_pinned(subject.construction), {**named_sizes(teacher, "_star"), "V": rows})
+    values = size_values(teacher, student, rows - 1)
+    ours, padded = (count_by_part(construction, values) for construction in (subject.construction, PAPER_EMBEDDING))
     baselines = {
         "paper": printed_count(width, program.operations, student),
         "counting_depth": printed_count(width, counting_depth(program), student),
         "theorem_b1": printed_count(max(teacher.width, teacher.d_ff), teacher.layers, student),
+        "paper_embedding": sum(padded.values()),
         "all_parameters": student.parameters(tokens, subject.teacher.period),
     }
     return Figures(
@@ -88,21 +121,27 @@ def derive_figures(subject: Subject) -> Figures:
         str(formula),
         bound(int(substitute(formula, named_sizes(student)))),
         {name: None if pinned is None else bound(pinned) for name, pinned in baselines.items()},
+        {part: {"pinned": ours[part], "paper_embedding": padded[part]} for part in ours},
+        float_lengths(subject.teacher, subject.max_len),
     )
 
 
 STATED_KEYS = ("arithmetic", "embedding", "preserves", "teacher", "pinned", "samples", "paper", "weight_set")
+LATER_KEYS = ("kept", "extensions", "floats")  # from version 2 on
 
 
 def stated_figures(subject: Subject, figures: Figures) -> dict[str, Any]:
-    """The results that a certificate states, under `STATED_KEYS`. `check` derives each again."""
+    """The results that a certificate states, under `STATED_KEYS` and `LATER_KEYS`. `check` derives each again."""
     teacher, paper = subject.teacher, figures.baselines["paper"]
     return {
         "arithmetic": "real",
-        "embedding": "paper" if replace(subject.construction, name="paper") == PAPER_EMBEDDING else "custom",
-        "preserves": "stream",
+        "embedding": subject.embedding,
+        "preserves": "stream" if subject.construction.keeps_the_stream else "answer",
+        "kept": subject.kept,
+        "extensions": subject.extensions,
         "teacher": {"layers": teacher.sizes.layers, "width": teacher.sizes.width, "parameters": teacher.parameters},
         **asdict(figures.bound),
         "paper": paper and asdict(paper),
         "weight_set": list(figures.weight_set),
+        "floats": figures.floats,
     }

@@ -4,33 +4,28 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...constructions.blocks.construction import Construction, LayerGroup
 from ...constructions.crasp.program import Program
 from ...constructions.errors import InputError
 from ...constructions.inputs import brief, read_text
 from ...constructions.transformer.model import Sizes, Transformer
 from .channel_map import dump_channel_map, load_channel_map
 from .fields import get
-from .record import STATED_KEYS, Subject
+from .patterns import dump_construction, load_construction
+from .record import LATER_KEYS, STATED_KEYS, Subject
 
 FORMAT = "narrowproof-certificate"
-VERSION = 1
+VERSION = 2
 MAX_JSON_BYTES = 100_000_000
 
 
 def dump_document(subject: Subject, stated: dict[str, Any], files: dict[str, str | None]) -> str:
-    construction = subject.construction
-    groups = [
-        {**vars(group), "weights": dict(group.weights), "extra_heads": dict(group.extra_heads)}
-        for group in construction.groups
-    ]
     document = {
         "format": FORMAT,
         "version": VERSION,
         **stated,
         **subject.settings(),
         "files": files,
-        "construction": {"ends": dict(construction.ends), "groups": groups},
+        "construction": dump_construction(subject.construction),
         "channel_map": dump_channel_map(subject.channel_map),
     }
     return _layout(document, "") + "\n"
@@ -62,8 +57,8 @@ def read_document(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'{path}: is not a narrowproof certificate: it lacks "format": "{FORMAT}"')
-    if (version := document.get("version")) != VERSION:
-        raise InputError(f"{path}: has format version {brief(version)}, not {VERSION}; upgrade narrowproof to read it")
+    if (version := document.get("version")) not in range(1, VERSION + 1):
+        raise InputError(f"{path}: has format version {brief(version)}; upgrade narrowproof to read it")
     return document
 
 
@@ -89,7 +84,7 @@ def load_subject(document: dict[str, Any], program: Program, teacher: Transforme
         program,
         teacher,
         load_channel_map(get(document, "channel_map", dict)),
-        _construction(get(document, "embedding", str), get(document, "construction", dict)),
+        load_construction(get(document, "embedding", str), get(document, "construction", dict)),
         Sizes(*(get(student, size, int) for size in ("width", "layers", "heads", "d_k", "d_ff"))),
         get(document, "max_len", int),
         get(document, "eps", float),
@@ -99,18 +94,6 @@ def load_subject(document: dict[str, Any], program: Program, teacher: Transforme
 
 
 def load_stated(document: dict[str, Any]) -> dict[str, Any]:
-    return {key: get(document, key, object) for key in STATED_KEYS}
-
-
-def _construction(name: str, data: dict[str, Any]) -> Construction:
-    groups = tuple(
-        LayerGroup(
-            get(group, "reference", str),
-            tuple(get(group, "before", list)),
-            tuple(get(group, "after", list)),
-            get(group, "weights", dict),
-            get(group, "extra_heads", dict),
-        )
-        for group in get(data, "groups", list)
-    )
-    return Construction(name, get(data, "ends", dict), groups)
+    """Version 1 need not have the later keys."""
+    later = [key for key in LATER_KEYS if key in document or document["version"] != 1]
+    return {key: get(document, key, object) for key in (*STATED_KEYS, *later)}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...constructions.blocks.sampler import pinned_masks, pins
+from ...constructions.blocks.sampler import broken_pin, pinned_masks
 from ...constructions.transformer.storage import load_tensors, load_transformer
 from ..kernel import Obligation, Statement, Witness
 from .folder import MASKS, STUDENT
@@ -33,9 +33,8 @@ def _student_fault(path: Path, subject: Subject) -> str | None:
         return f"it has {student.sizes}, but the certificate is for {subject.student}"
     if tensor := student.non_finite_tensor():
         return f"{tensor} holds an infinity or a NaN"
-    for name, block, value in pins(subject.construction, subject.teacher, student):
-        if (block != value).any():
-            return f"a pinned weight of {name} has another value"
+    if name := broken_pin(subject.construction, subject.teacher, student):
+        return f"a pinned weight of {name} has another value"
     return None
 
 

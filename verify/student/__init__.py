@@ -1,1 +1,1 @@
-"""The proof that every student of a construction keeps its teacher's residual stream."""
+"""The proof that every student of a construction keeps what it claims of its teacher."""

@@ -1,34 +1,89 @@
-"""The obligations that together say that every student of a construction keeps its teacher's stream and answer."""
+"""The obligations that together say that every student of a construction keeps what it claims of its teacher."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ...constructions.blocks.construction import Construction
-from ..kernel import Obligation, Statement
-from .queries import embedding_query, induction_query, layer_query, readout_query
-from .replay import Replay
+from ..kernel import Obligation, Statement, Witness
+from ..smt import Query
+from .counterexample import Counterexample
+from .queries import Setting, Step, layer_step, link_step, readout_step
+from .search import find_counterexample
+from .sizes import Admitted, UndecidedSizesError, admitted
+
+_CLAIMS = {"student.embedding": "embedding", "student.induction": "before", "student.readout": "readout"}
 
 
-def prove_student(construction: Construction, zero_tensor: str | None) -> list[Obligation]:
-    """For all sizes, lengths and free weights, and every teacher in which `zero_tensor` is zero in each layer.
+class Proof(NamedTuple):
+    obligations: list[Obligation]
+    counterexample: Counterexample | None  # to the first obligation that is refuted
 
-    The paper's embedding needs that to be W_Q or W_K: the student divides its scores by √d_k and the teacher by
-    √d_k_star, which is harmless only when they are 0.
+
+def prove_construction(construction: Construction, *, search: bool = True) -> Proof:
+    """For all admitted sizes, all lengths, all free weights, and every teacher with the given zeros.
+
+    Without `search`, a failed proof is `unknown`. Raises `InputError` if the construction admits no sizes.
     """
-    replay = Replay(construction, zero_tensor)
-    given = f", given the teacher's {zero_tensor} = 0" if zero_tensor else ""
-    layers = (
-        Statement("student.teacher-layers", f"Its first layers act as the teacher's{given}"),
-        Statement("student.identity-layers", "Its other layers keep the teacher's stream"),
-    )
-    embedding = Statement("student.embedding", "The student starts from the teacher's stream")
-    induction = Statement("student.induction", "Each layer leaves what the next one expects")
-    readout = Statement("student.readout", "Its readout is the teacher's")
-    return [
-        embedding.by_solver([embedding_query(construction)], replay.embedding),
-        *(
-            statement.by_solver([layer_query(group, zero_tensor)], partial(replay.layer, index))
-            for index, (statement, group) in enumerate(zip(layers, construction.groups, strict=True))
-        ),
-        induction.by_solver([induction_query(construction)]),
-        readout.by_solver([readout_query(construction)], replay.readout),
-    ]
+    try:
+        sizes = admitted(construction)
+        planned = list(plan(construction, sizes))
+    except (UndecidedSizesError, ArithmeticError) as error:
+        cause = str(error) if isinstance(error, UndecidedSizesError) else "a scalar factor is out of range"
+        return Proof([Statement("student.sizes", "The sizes and factors can be worked with").unproved(cause)], None)
+    found: list[Counterexample] = []
+
+    def refute(claim: str, groups: list[int]) -> Witness | None:
+        if not search or (example := find_counterexample(construction, sizes, claim, groups)) is None:
+            return None
+        found.append(example)
+        return Witness(str(example))
+
+    obligations = []
+    for statement, steps in planned:
+        suspects = sorted(steps, key=lambda index: steps[index].promising)
+        queries = _numbered(statement.id.replace(".", "-"), sizes, steps.values())
+        obligations.append(statement.by_solver(queries, partial(refute, _CLAIMS.get(statement.id, "after"), suspects)))
+    return Proof(obligations, found[0] if found else None)
+
+
+def plan(construction: Construction, sizes: Admitted) -> Iterator[tuple[Statement, dict[int, Step]]]:
+    """Each statement with its steps. Those of layers are numbered by their group."""
+    setting, whole = Setting.of(construction, sizes), construction.ends is not None
+    kept = "stream" if construction.keeps_the_stream else "live channels"
+    if whole:
+        embed, first = construction.end("embed"), construction.opening_invariants()
+        steps = [link_step(setting, "embedding", embed, wanted, 2) for wanted in first]
+        yield Statement("student.embedding", f"The student starts from the teacher's {kept}"), dict(enumerate(steps))
+    for reference, of_many, of_one in (
+        ("teacher", "Its first layers act as the teacher's", "The layer acts as the teacher's"),
+        ("identity", f"Its other layers keep the teacher's {kept}", "The layer keeps the teacher's stream"),
+    ):
+        groups = {i: group for i, group in enumerate(construction.groups) if group.reference == reference}
+        if groups:
+            text = of_many if whole else of_one
+            if construction.groups[0].reference == "identity" and whole:
+                text = text.replace("first", "teacher")
+            layers = {index: layer_step(setting, group) for index, group in groups.items()}
+            yield Statement(f"student.{reference}-layers", text), layers
+    if whole:
+        links = construction.links()
+        if steps := [link_step(setting, "induction", known, wanted) for known, wanted in links if wanted]:
+            yield Statement("student.induction", "Each layer leaves what the next one expects"), dict(enumerate(steps))
+        ends = construction.end("readout.w"), construction.end("readout.b")
+        steps = [readout_step(setting, known, *ends) for known in construction.final_invariants()]
+        yield Statement("student.readout", "Its readout is the teacher's"), dict(enumerate(steps))
+
+
+def all_queries(name: str, construction: Construction) -> list[Query]:
+    """The queries of all of a construction's statements."""
+    sizes = admitted(construction)
+    return _numbered(name, sizes, (step for _, steps in plan(construction, sizes) for step in steps.values()))
+
+
+def _numbered(name: str, sizes: Admitted, steps: Iterable[Step]) -> list[Query]:
+    """Each different query of the steps once, under a name of its own."""
+    queries = [*(query for step in steps for query in step.queries), *sizes.lemmas]
+    different = dict.fromkeys(replace(query, name="") for query in queries)
+    return [replace(query, name=f"{name}-{index}") for index, query in enumerate(different)]

@@ -1,87 +1,163 @@
-"""The queries that prove a construction, by induction over the layers. None mentions a size or a length."""
+"""The queries that prove a construction, by induction over the layers. No block query mentions a size or a length."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-from ...constructions.blocks.construction import Construction, Fill, LayerGroup, Pattern, Row
-from ...constructions.transformer.model import LAYER_TENSORS
+from ...constructions.blocks.axes import AXES, Axis, Piece, is_indexed, spare_size
+from ...constructions.blocks.construction import Construction
+from ...constructions.blocks.entries import TEACHER, Entry, Fill, Pattern, Row, sources, terms
+from ...constructions.blocks.groups import Invariant, LayerGroup
+from ...constructions.formulas import ONE as SINGLE
+from ...constructions.formulas import Formula, symbol
+from ...constructions.transformer.architecture import Architecture
 from ..smt import Query, conjunction
-from .algebra import ZERO, Algebra, Blocks
-
-Weights = Mapping[str, Sequence[Blocks]]
-
-
-def embedding_query(construction: Construction) -> Query:
-    """Each row of the embedding table satisfies what the first layer expects."""
-    algebra = Algebra()
-    row = algebra.fresh("teacher_embed")
-    (pattern,) = construction.ends["embed"]
-    goal = _satisfies(_blocks(algebra, pattern, row, "embed"), construction.groups[0].before, row)
-    return algebra.query("embedding", goal)
+from .algebra import ZERO, Algebra, Blocks, Term
+from .layer import Model, Weights, layer
+from .scalars import Scalars
+from .sizes import Admitted
 
 
-def layer_query(group: LayerGroup, zero_tensor: str | None) -> Query:
-    """One layer takes `before` to `after`, for every teacher whose `zero_tensor` is zero."""
-    algebra = Algebra()
-    x = algebra.fresh("teacher_stream")
-    teacher = {name: ZERO if name == zero_tensor else algebra.fresh(f"teacher_{name}") for name in LAYER_TENSORS}
+class Step(NamedTuple):
+    """Queries that together prove one step, and whether the expansions suggest that they will."""
 
-    def weights(patterns: Mapping[str, Pattern]) -> Weights:
-        return {name: [_blocks(algebra, row, teacher[name], name) for row in rows] for name, rows in patterns.items()}
-
-    stream = _blocks(algebra, group.before, x, "stream")
-    after = _layer(algebra, stream, weights(group.weights), weights(group.extra_heads), "over_sqrt_d_k")
-    (moved,) = _layer(algebra, [x], {name: [[block]] for name, block in teacher.items()}, None, "over_sqrt_d_k_star")
-    goal = _satisfies(after, group.after, moved if group.reference == "teacher" else x)
-    return algebra.query(f"{group.reference}-layer", goal, [f"(= {moved} {x})", f"(= {after[0]} {ZERO})"])
+    queries: tuple[Query, ...]
+    promising: bool
 
 
-def induction_query(construction: Construction) -> Query:
-    """What a layer leaves is what the next one expects, in its own group and in the following one."""
-    algebra = Algebra()
-    x = algebra.fresh("teacher_stream")
-    teacher, identity = construction.groups
-    steps = ((teacher, teacher), (teacher, identity), (identity, identity))
-    goals = [_satisfies(_blocks(algebra, this.after, x, "stream"), then.before, x) for this, then in steps]
-    return algebra.query("induction", conjunction(goals))
+class Setting(NamedTuple):
+    """What the steps of one construction share."""
+
+    sizes: Admitted
+    architecture: Architecture
+    teacher_eps: Formula
+    student_eps: Formula
+
+    @classmethod
+    def of(cls, construction: Construction, sizes: Admitted) -> "Setting":
+        return cls(sizes, construction.architecture, construction.teacher_eps, construction.student_eps)
 
 
-def readout_query(construction: Construction) -> Query:
-    """The readouts agree. After any number of identity layers, 0 too, the stream is as those layers expect it."""
-    algebra = Algebra()
-    x, w, b = (algebra.fresh(f"teacher_{name}") for name in ("stream", "w", "b"))
+@lru_cache(maxsize=256)
+def layer_step(setting: Setting, group: LayerGroup) -> Step:
+    """One layer takes `before` to `after`, for every teacher with the given zeros."""
+    build = _Builder(setting)
+    x = build.teacher("stream", group.given["before"])[0]
+    given = {name: build.teacher(name, group.given[name]) for name in group.weights}
 
-    def score(stream: Blocks, weights: Blocks, bias: Blocks) -> str:
-        return algebra.call("plus", algebra.dot(stream, weights), *bias)
+    def weights(patterns: Mapping[str, Pattern], teacher: Weights) -> Weights:
+        axes, named = group.axes, dict[str, Term]()
+        return {
+            name: build.student(name, pattern, axes[AXES[name][0]], axes[AXES[name][1]], teacher[name], named)
+            for name, pattern in patterns.items()
+        }
 
-    student = score(
-        _blocks(algebra, construction.groups[-1].before, x, "stream"),
-        _blocks(algebra, construction.ends["readout.w"][0], w, "w"),
-        _blocks(algebra, construction.ends["readout.b"][0], b, "b"),
-    )
-    return algebra.query("readout", f"(= {student} {score([x], [w], [b])})", [f"(= {student} {b})"])
-
-
-def _layer(algebra: Algebra, x: Blocks, weights: Weights, extra_heads: Weights | None, scale: str) -> list[str]:
-    """Definition A.2 on a row of blocks. The concatenated heads times W_O are a sum over heads."""
-
-    def head(w: Weights) -> list[str]:
-        q, k, v = (algebra.product(x, w[name]) for name in ("W_Q", "W_K", "W_V"))
-        shares = algebra.call("softmax", algebra.call(scale, algebra.dot(q, algebra.each("transpose", k))))
-        return algebra.product(algebra.product([shares], [v]), w["W_O"])
-
-    z = algebra.each("plus", x, algebra.each("sum_teacher_heads", head(weights)))
-    if extra_heads is not None:
-        z = algebra.each("plus", z, algebra.each("sum_extra_heads", head(extra_heads)))
-    hidden = algebra.each("relu", algebra.each("plus", algebra.product(z, weights["W_1"]), *weights["b_1"]))
-    return algebra.each("plus", z, algebra.each("plus", algebra.product(hidden, weights["W_2"]), *weights["b_2"]))
+    extra = None if spare_size("h") in setting.sizes.empty else weights(group.extra_heads, given)
+    student = Model(weights(group.weights, given), extra, "", setting.student_eps, build.widths(group.axes["d"]))
+    after = layer(build.algebra, setting.architecture, student, build.stream(group.invariant("before"), x))
+    moved, false_goals = x, []
+    if group.reference == "teacher":
+        teacher = Model(given, None, "_star", setting.teacher_eps, build.widths(group.teacher_axes["d"]))
+        moved = layer(build.algebra, setting.architecture, teacher, x)
+        changes = zip(moved, x, given["b_2"][0], strict=True)
+        false_goals = [f"(= {new.text} {old.text})" for new, old, bias in changes if bias != ZERO][:1]
+    return build.step(f"{group.reference}-layer", build.demands(group.invariant("after"), after, moved), false_goals)
 
 
-def _blocks(algebra: Algebra, row: Row, teacher: str, label: str) -> list[str]:
-    pinned = {Fill.TEACHER: teacher, Fill.ZERO: ZERO}
-    return [algebra.fresh(f"free_{label}") if fill is Fill.FREE else pinned[fill] for fill in row]
+@lru_cache(maxsize=256)
+def link_step(setting: Setting, name: str, known: Invariant, wanted: Invariant, summands: int = 1) -> Step:
+    """A sum of streams that satisfy `known` satisfies `wanted`. The embedding is the sum of a token and a position."""
+    build = _Builder(setting)
+    known, wanted = _on_one_axis(known, wanted)
+    parts = [build.teacher("stream", (known.given,))[0] for _ in range(summands)]
+    streams = [build.stream(known, x) for x in parts]
+    ours, theirs = ([build.algebra.plus(*column) for column in zip(*rows, strict=True)] for rows in (streams, parts))
+    return build.step(name, build.demands(wanted, ours, theirs))
 
 
-def _satisfies(stream: Blocks, invariant: Row, teacher: str) -> str:
-    pinned = {Fill.TEACHER: teacher, Fill.ZERO: ZERO}
-    pairs = zip(stream, invariant, strict=True)
-    return conjunction(f"(= {block} {pinned[fill]})" for block, fill in pairs if fill is not Fill.FREE)
+@lru_cache(maxsize=256)
+def readout_step(setting: Setting, known: Invariant, weights: Invariant, bias: Invariant) -> Step:
+    """The readouts agree on a stream that satisfies `known`."""
+    build = _Builder(setting)
+    algebra = build.algebra
+    patterns = (*_on_one_axis(known, weights), bias)
+    theirs = [build.teacher(name, (p.given,))[0] for name, p in zip(("stream", "w", "b"), patterns, strict=True)]
+    ours = [build.stream(pattern, teacher) for pattern, teacher in zip(patterns, theirs, strict=True)]
+    student, teacher = (algebra.plus(algebra.dot(x, w), *b) for x, w, b in (ours, theirs))
+    return build.step("readout", [(student, teacher)])
+
+
+class _Builder:
+    def __init__(self, setting: Setting) -> None:
+        self._empty = setting.sizes.empty
+        self.algebra = Algebra(Scalars(setting.sizes, setting.teacher_eps))
+
+    def teacher(self, label: str, given: Pattern) -> list[list[Term]]:
+        return [[ZERO if e is Fill.ZERO else self.algebra.fresh(f"teacher_{label}") for e in row] for row in given]
+
+    def student(
+        self, label: str, pattern: Pattern, rows: Axis, columns: Axis, teacher: Sequence[Blocks], named: dict[str, Term]
+    ) -> list[list[Term]]:
+        return [
+            [self._block(label, entry, row, col, teacher, named) for entry, col in zip(line, columns, strict=True)]
+            for line, row in zip(pattern, rows, strict=True)
+        ]
+
+    def stream(self, invariant: Invariant, teacher: Blocks) -> list[Term]:
+        """Any row of blocks that satisfies the invariant."""
+        return self.student("stream", (invariant.row,), _ONE_ROW, invariant.axis, [teacher], {})[0]
+
+    def widths(self, axis: Axis) -> list[Formula | None]:
+        return [None if piece.size in self._empty else piece.size for piece in axis]
+
+    def demands(self, invariant: Invariant, ours: Blocks, theirs: Blocks) -> list[tuple[Term, Term]]:
+        """The pairs of blocks that are equal if the streams satisfy the invariant."""
+        named = {name: ours[index] for name, index in sources(invariant.row).items()}
+        pairs = [
+            (block, self._block("stream", entry, _ONE_ROW[0], piece, [theirs], named))
+            for block, entry, piece in zip(ours, invariant.row, invariant.axis, strict=True)
+            if entry is not Fill.FREE and piece.size not in self._empty
+        ]
+        return pairs + [(block, ZERO) for block, fill in zip(theirs, invariant.given, strict=True) if fill is Fill.ZERO]
+
+    def step(self, name: str, pairs: Sequence[tuple[Term, Term]], false_goals: Sequence[str] = ()) -> Step:
+        goal = conjunction(f"(= {a.text} {b.text})" for a, b in pairs)
+        queries = (self.algebra.query(name, goal, false_goals), *self.algebra.scalars.lemmas(f"{name}-scalars"))
+        return Step(queries, all(a.expansion == b.expansion for a, b in pairs))
+
+    def _block(
+        self, label: str, entry: Entry, row: Piece, column: Piece, teacher: Sequence[Blocks], named: dict[str, Term]
+    ) -> Term:
+        algebra = self.algebra
+        if row.size in self._empty or column.size in self._empty:
+            return ZERO
+        if entry is Fill.FREE:
+            return algebra.fresh(f"free_{label}")
+        summands = []
+        for name, factor in terms(entry):
+            if name == TEACHER:
+                assert row.part is not None and column.part is not None
+                block = teacher[row.part][column.part]
+            else:
+                block = named[name] = named.get(name) or algebra.fresh("named")
+            summands.append(algebra.scale(algebra.scalars.of(factor), block))
+        return algebra.plus(*summands)
+
+
+_ONE_ROW = (Piece(SINGLE, 0),)
+
+
+def _on_one_axis(a: Invariant, b: Invariant) -> tuple[Invariant, Invariant]:
+    """Where the two cut the stream by different indices, both again on the pieces that they have in common."""
+    if a.axis == b.axis:
+        return a, b
+    assert is_indexed(a.axis) and is_indexed(b.axis)
+    homes = [{index: i for i, piece in enumerate(axis) for index in piece.indices or ()} for axis in (a.axis, b.axis)]
+    pairs = sorted({(homes[0][index], homes[1][index]) for index in homes[0]})
+    axis = (*(Piece(symbol("d_star"), part) for part in range(len(pairs))), a.axis[-1])  # no size of theirs is used
+
+    def refined(invariant: Invariant, side: int) -> Invariant:
+        row: Row = (*(invariant.row[pair[side]] for pair in pairs), invariant.row[-1])
+        return Invariant(axis, row, tuple(invariant.given[pair[side]] for pair in pairs))
+
+    return refined(a, 0), refined(b, 1)

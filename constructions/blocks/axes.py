@@ -1,0 +1,127 @@
+"""How the axes of a student are cut into blocks. A starred size, such as d_star, is the teacher's."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..errors import InputError
+from ..formulas import ONE, Formula, combine, number, parse_formula, symbol
+from ..inputs import brief
+from ..transformer.model import Sizes
+
+MAX_BLOCKS = 8  # on an axis that is cut by sizes
+MAX_PARTS = 32  # on one that is cut by indices
+
+SPLIT_AXES = ("d", "d_k", "d_v", "d_ff")
+WIDTHS = tuple(name + star for name in (*SPLIT_AXES, "h") for star in ("", "_star"))
+SIZES = (*WIDTHS, "L", "L_star")
+
+HEAD_TENSORS = ("W_Q", "W_K", "W_V", "W_O")
+END_TENSORS = ("embed", "readout.w", "readout.b")
+# The axes of each tensor's rows and columns. Those in HEAD_TENSORS are given for one head.
+# V counts the embedding's rows.
+AXES = {
+    "embed": ("V", "d"),
+    "W_Q": ("d", "d_k"),
+    "W_K": ("d", "d_k"),
+    "W_V": ("d", "d_v"),
+    "W_O": ("d_v", "d"),
+    "W_1": ("d", "d_ff"),
+    "b_1": ("1", "d_ff"),
+    "W_2": ("d_ff", "d"),
+    **dict.fromkeys(("b_2", "g_1", "g_2", "before", "after", "readout.w"), ("1", "d")),
+    "readout.b": ("1", "1"),
+}
+
+
+class Piece(NamedTuple):
+    """A stretch of a student's axis.
+
+    `part` numbers the part of the teacher's axis that has the same size, if one does. The teacher's axis is one part,
+    unless pieces list `indices`: those are the places of the piece in the student, and of its part in the teacher.
+    """
+
+    size: Formula
+    part: int | None
+    indices: tuple[int, ...] | None = None
+
+
+Axis = tuple[Piece, ...]
+Split = tuple[Formula, ...] | tuple[tuple[int, ...], ...]
+
+
+def parse_split(name: str, given: Any) -> Split:
+    """The sizes of the blocks; or lists that share out the teacher's indices, which a spare block then follows."""
+    by_index = isinstance(given, list | tuple) and any(isinstance(part, list | tuple) for part in given)
+    if not isinstance(given, list | tuple) or not 0 < len(given) <= (MAX_PARTS if by_index else MAX_BLOCKS):
+        raise InputError(f"{name}={brief(given)} must list the sizes of 1 to {MAX_BLOCKS} blocks")
+    if not by_index:
+        return tuple(parse_size(size, WIDTHS) for size in given)
+    flat: list[Any] = [
+        index for part in given for index in (part if isinstance(part, list | tuple) and part else [None])
+    ]
+    if not all(type(index) is int for index in flat) or sorted(flat) != list(range(len(flat))):
+        raise InputError(f"{name}={brief(given)} must list each of the teacher's indices once, from 0")
+    return tuple(map(tuple, given))
+
+
+def parse_size(given: Any, names: Iterable[str]) -> Formula:
+    """A formula whose value is an integer at all sizes."""
+    size = given if isinstance(given, Formula) else parse_formula(str(given) if type(given) is int else given, names)
+    if any(n.op in ("/", "sqrt") or (n.op == "number" and n.args[0].denominator > 1) for n in size.nodes()):
+        raise InputError(f"the size {brief(str(size))} must be a whole number: use integers, sizes, +, - and *")
+    return size
+
+
+def spare_size(name: str) -> Formula:
+    return combine("-", symbol(name), symbol(f"{name}_star"))
+
+
+def make_axis(name: str, split: Sequence[Any] | None) -> Axis:
+    if split is None:
+        return _default_axis(name)
+    if isinstance(split[0], Formula):
+        return tuple(Piece(size, 0 if size == symbol(f"{name}_star") else None) for size in split)
+    return (*(Piece(number(len(part)), i, part) for i, part in enumerate(split)), Piece(spare_size(name), None))
+
+
+@cache
+def _default_axis(name: str) -> Axis:
+    if name in ("1", "V"):
+        return (Piece(ONE if name == "1" else symbol(name), 0),)
+    return Piece(symbol(f"{name}_star"), 0), Piece(spare_size(name), None)
+
+
+def is_indexed(axis: Axis) -> bool:
+    return axis[0].indices is not None
+
+
+def teacher_axis(name: str, axis: Axis) -> Axis:
+    """The parts of the teacher's axis."""
+    return axis[:-1] if is_indexed(axis) else _default_axis(name)[:1]
+
+
+def places(axis: Axis, sizes: dict[str, Any]) -> list[range | tuple[int, ...]]:
+    """The indices of each piece."""
+    found, start = [], 0
+    for piece in axis:
+        stop = start + int(piece.size.value(sizes))
+        found.append(piece.indices or range(start, stop))
+        start = stop
+    return found
+
+
+def named_sizes(sizes: Sizes, suffix: str = "") -> dict[str, int]:
+    names = {"d": sizes.width, "L": sizes.layers, "h": sizes.heads, "d_k": sizes.d_k, "d_ff": sizes.d_ff}
+    return {name + suffix: size for name, size in (names | {"d_v": sizes.value_size}).items()}
+
+
+def size_values(teacher: Sizes, student: Sizes, tokens: int) -> dict[str, int]:
+    """The value of each size. V is the number of embedding rows: the tokens and BOS."""
+    return {**named_sizes(student), **named_sizes(teacher, "_star"), "V": tokens + 1}
+
+
+def model_sizes(values: dict[str, Any], suffix: str = "") -> Sizes:
+    """The inverse of `named_sizes`. L defaults to 1, and d_v to d_k."""
+    d, h, d_k, d_ff = (values[name + suffix] for name in ("d", "h", "d_k", "d_ff"))
+    return Sizes(d, values.get(f"L{suffix}", 1), h, d_k, d_ff, d_v=values.get(f"d_v{suffix}"))

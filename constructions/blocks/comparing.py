@@ -1,0 +1,108 @@
+"""A construction's claims, tested on the residual streams of one teacher and one student."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..crasp.words import Rows
+from ..transformer import exact as rationals
+from ..transformer.forward import read_out, streams
+from ..transformer.model import Transformer
+from .axes import places
+from .construction import Construction
+from .entries import TEACHER, Entry, Fill, sources, terms
+from .groups import Invariant
+from .sites import layer_plan, sizes_of
+
+Values = NDArray[Any]  # floats or Fractions
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """A block of the student's stream, or its readout, that is not what the construction says.
+
+    `claim` is "embedding", "before", "after" or "readout". `sublayer` is where the block first went wrong, and the
+    streams are those after it: `stage` of the student's, and the teacher's that corresponds.
+    """
+
+    claim: str
+    layer: int | None
+    sublayer: str  # "embedding", "input", "attention", "MLP" or "readout"
+    stage: int
+    block: int
+    entry: Entry
+    expected: Values = field(repr=False)
+    actual: Values = field(repr=False)
+    teacher_stream: Values = field(repr=False)
+    student_stream: Values = field(repr=False)
+
+    @property
+    def gap(self) -> float:
+        return float(abs(self.actual - self.expected).max())
+
+    def __str__(self) -> str:
+        if self.claim == "readout":
+            return f"the readout is off by {self.gap:.3g}"
+        where = "after the embedding" if self.layer is None else f"after the {self.sublayer} of layer {self.layer}"
+        where = where.replace("after the input", "at the input")
+        return f"{where}, block {self.block} of the stream should be '{self.entry}', but is off by {self.gap:.3g}"
+
+
+def differences(
+    construction: Construction, teacher: Transformer, student: Transformer, rows: Rows, tolerance: float, exact: bool
+) -> Iterator[Difference]:
+    """Each broken claim on one encoded word, in order. Gaps count from tolerance × max(1, |the teacher's stream|)."""
+    values = sizes_of(teacher, student.sizes)
+    theirs, ours = (
+        list(rationals.exact_streams(model, rationals.exact_embed(model, rows)) if exact else streams(model, rows))
+        for model in (teacher, student)
+    )
+
+    def broken(invariant: Invariant, stage: int, reference: int) -> dict[int, tuple[Values, Values]]:
+        pairs = _blocks(invariant, ours[stage], theirs[reference], values)
+        limit = tolerance * max(1.0, float(abs(theirs[reference]).max()))
+        return {block: pair for block, pair in pairs.items() if (abs(pair[0] - pair[1]) > limit).any()}
+
+    for layer, (index, done) in enumerate(layer_plan(construction, values)):
+        group = construction.groups[index]
+        step = int(group.reference == "teacher")
+        before, after = group.invariant("before"), group.invariant("after")
+        start, middle, end = ((2 * layer + i, 2 * done + i * step) for i in range(3))
+        for block, pair in broken(before, *start).items():
+            where: tuple[str, int | None, str] = (
+                ("before", layer, "input") if layer else ("embedding", None, "embedding")
+            )
+            yield Difference(*where, start[0], block, before.row[block], *pair, theirs[start[1]], ours[start[0]])
+        for block, pair in broken(after, *end).items():
+            # Nothing is claimed between the sublayers, so attention is blamed only for what `before` had right.
+            early = {b: p for b, p in broken(after, *middle).items() if before.row[b] == after.row[b]}
+            first = block if block in early else min(early, default=block)
+            sublayer, (stage, reference) = ("attention", middle) if early else ("MLP", end)
+            pair, both = early.get(first, pair), (theirs[reference], ours[stage])
+            yield Difference("after", layer, sublayer, stage, first, after.row[first], *pair, *both)
+    if construction.ends is not None:
+        score = rationals.exact_read_out if exact else read_out
+        expected, actual = score(teacher, theirs[-1])[:, None], score(student, ours[-1])[:, None]
+        if (abs(expected - actual) > tolerance * max(1.0, float(abs(theirs[-1]).max()), abs(expected).max())).any():
+            last = len(ours) - 1
+            yield Difference("readout", None, "readout", last, 0, Fill.TEACHER, expected, actual, theirs[-1], ours[-1])
+
+
+def _blocks(
+    invariant: Invariant, ours: Values, theirs: Values, values: Mapping[str, Any]
+) -> dict[int, tuple[Values, Values]]:
+    """For each block that is not free: what it should hold, and what it holds."""
+    actual = [ours[:, list(spot)] for spot in places(invariant.axis, dict(values))]
+    named = {name: actual[index] for name, index in sources(invariant.row).items()}
+    scalar = Fraction if ours.dtype == object else float
+    found = {}
+    for block, (piece, entry) in enumerate(zip(invariant.axis, invariant.row, strict=True)):
+        if entry is not Fill.FREE:
+            parts = {**named, TEACHER: theirs[:, list(piece.indices)] if piece.indices else theirs}
+            summands = (scalar(factor.value(values)) * parts[name] for name, factor in terms(entry))
+            found[block] = sum(summands, np.zeros_like(actual[block])), actual[block]
+    return found

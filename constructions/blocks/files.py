@@ -1,0 +1,248 @@
+"""Construction files, in TOML. The format is in docs/constructions.md."""
+
+import contextlib
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..formulas import Comparison, parse_comparisons, parse_formula
+from ..inputs import StrPath, brief, clean_text, read_text, suggestion
+from ..transformer.architecture import CHOICES, Architecture, require_choice
+from ..transformer.model import GAINS, LAYER_TENSORS
+from .axes import AXES, HEAD_TENSORS, SPLIT_AXES
+from .construction import EPS, MAX_ASSUMPTIONS, Construction
+from .groups import LayerGroup, PatternError, at, fault
+
+VERSION = 1
+MAX_FILE_BYTES = 100_000
+MAX_LINE = 4_000
+MAX_GROUPS = 32
+
+_LAYER_KEYS = ("reference", "stream", "weights", "extra_heads")
+_KEYS = ("version", "title", "expect", "assume", "claims", "architecture", "blocks", "teacher", "ends", "layers")
+_TYPOGRAPHY = str.maketrans("“”„\u2018\u2019\xa0\u202f", '"""\'\'  ')
+
+
+@dataclass(frozen=True)
+class ConstructionFile:
+    """A construction, with what its file says beside it. `claims` compare M with formulas in the sizes."""
+
+    construction: Construction
+    expect: str = "proved"
+    claims: tuple[Comparison, ...] = ()
+    title: str = ""
+    text: str = field(default="", repr=False)
+
+    def line(self, table: str = "", key: str = "", group: int | None = None) -> int | None:
+        """The line of a key, or else of its table. `group` counts the [[layers]] from 0."""
+        return _line(self.text, table, key, None if self.construction.ends is None else group)
+
+
+def load_construction(path: StrPath) -> ConstructionFile:
+    """Read a construction file. It is data, and nothing in it is run."""
+    return parse_construction(read_text(Path(path), MAX_FILE_BYTES), str(path))
+
+
+def parse_construction(text: str, name: str = "<construction>") -> ConstructionFile:
+    """The same, from text. `name` labels it in messages."""
+    text = clean_text(text)
+    reader = _Reader(text, name)
+    with reader.located():
+        return reader.read(_toml(text))
+
+
+def parse_claims(claims: Any, construction: Construction) -> tuple[Comparison, ...]:
+    """Comparisons that speak of M, the construction's count."""
+    if not isinstance(claims, list | tuple) or len(claims) > MAX_ASSUMPTIONS:
+        raise InputError(f'claims must be a list of at most {MAX_ASSUMPTIONS} comparisons, such as ["M <= 4 * d**2"]')
+    names = ("M", *construction.sizes, *(() if construction.ends is None else ("V",)))
+    found = tuple(comparison for claim in claims for comparison in parse_comparisons(claim, names))
+    if idle := next((claim for claim in found if "M" not in claim.left.names | claim.right.names), None):
+        raise InputError(f"the claim {brief(str(idle))} does not speak of M, the number of pinned weights")
+    return found
+
+
+class _Reader:
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._name = text, name
+
+    @contextlib.contextmanager
+    def located(self, group: int | None = None) -> Iterator[None]:
+        """Put the file's name and the line before a message."""
+        try:
+            yield
+        except _LocatedError:
+            raise
+        except InputError as error:
+            found = re.search(r"\(at line (\d+),", str(error))
+            line = _line(self._text, error.table, error.key, group) if isinstance(error, PatternError) else None
+            line = line or (found and int(found[1]))
+            raise _LocatedError(f"{self._name}{f':{line}' if line else ''}: {error}") from None
+
+    def read(self, document: dict[str, Any]) -> ConstructionFile:
+        if (version := document.get("version", VERSION)) != VERSION:
+            raise fault("", "version", f"has format version {brief(version)}; upgrade narrowproof to read it")
+        whole = any(key.lower() == "layers" for key in document)
+        top = _table(document, "", _KEYS if whole else (*_LAYER_KEYS, *_KEYS))
+        if ("ends" in top) != whole:
+            raise fault("ends", "", "a whole model has both [ends] and [[layers]], and one layer has neither")
+        if (expect := _word(top.get("expect", "proved"))) not in ("proved", "refuted"):
+            raise fault("", "expect", f"expect={brief(expect)} must be 'proved' or 'refuted'")
+        layers = top.get("layers", [{key: top[key] for key in _LAYER_KEYS if key in top}])
+        if not isinstance(layers, list) or not 0 < len(layers) <= MAX_GROUPS:
+            raise fault("layers", "", f"write 1 to {MAX_GROUPS} groups of layers, each under [[layers]]")
+
+        settings = (*CHOICES, "eps", "student_eps", "gains", "separate_values")
+        model = _table(top.get("architecture", {}), "architecture", settings)
+        splits = _table(top.get("blocks", {}), "blocks", SPLIT_AXES)
+        if _flag(model, "separate_values", "d_v" in splits):
+            splits.setdefault("d_v", ["d_v_star", "d_v - d_v_star"])
+        if any(isinstance(size, list) for split in splits.values() if isinstance(split, list) for size in split):
+            raise fault("blocks", "", 'each axis takes a flat list of sizes, such as d = ["d_star", "d_star"]')
+        tables = []
+        for index, layer in enumerate(layers):
+            with self.located(index if whole else None):
+                tables.append(_layer_tables(layer))
+        gains = _flag(model, "gains", any(gain in layer["weights"] for layer in tables for gain in GAINS))
+        groups = []
+        for index, layer in enumerate(tables):
+            with self.located(index if whole else None):
+                groups.append(_group(layer, splits, gains))
+
+        any_eps = _word(model.get("eps")) == "any"
+        construction = Construction(
+            self._name,
+            _ends(top["ends"]) if whole else None,
+            tuple(groups),
+            assume=top.get("assume", ()),
+            architecture=_architecture(model, any_eps),
+            any_eps=any_eps,
+            student_eps=_text(model.get("student_eps", EPS)),
+        )
+        if not any("extra_heads" in layer for layer in tables):
+            construction = replace(construction, assume=(*construction.assume, "h == h_star"))  # type: ignore[arg-type]
+        zero = _table(top.get("teacher", {}), "teacher", ("zero",)).get("zero", [])
+        if not isinstance(zero, list):
+            raise fault("teacher", "zero", 'zero must list tensors of the teacher, such as ["W_Q"]')
+        construction = construction.given_zero(*_table(dict.fromkeys(map(str, zero)), "teacher", LAYER_TENSORS))
+        claims = at("", "claims", parse_claims, top.get("claims", []), construction)
+        return ConstructionFile(construction, expect, claims, str(top.get("title", "")), self._text)
+
+
+class _LocatedError(InputError):
+    pass
+
+
+def _toml(text: str) -> dict[str, Any]:
+    if len(text) > MAX_FILE_BYTES or max(map(len, text.split("\n"))) > MAX_LINE:
+        raise InputError(f"is past the limit of {MAX_FILE_BYTES:,} characters, or of {MAX_LINE:,} in a line")
+    try:
+        try:
+            return tomllib.loads(text, parse_float=str)
+        except tomllib.TOMLDecodeError:
+            return tomllib.loads(text.translate(_TYPOGRAPHY), parse_float=str)
+    except ValueError as error:
+        raise InputError(f"is not TOML: {error}; words such as teacher go in quotes") from None
+    except RecursionError:
+        raise InputError("nests too deeply to be a construction") from None
+
+
+def _table(given: Any, name: str, keys: tuple[str, ...]) -> dict[str, Any]:
+    """With each key in its proper letter case."""
+    if not isinstance(given, dict):
+        raise fault("", name, f"{name} must be a table, under a line [{name}]")
+    proper, found = {key.lower(): key for key in keys}, {}
+    for key, value in given.items():
+        if key.lower() not in proper:
+            near = suggestion(key.lower(), proper).split("'")
+            hint = f"; did you mean {proper[near[1]]!r}?" if near[1:] else f"; choose from: {', '.join(keys)}"
+            if name and key.lower() in (*_KEYS, "reference"):
+                hint = f"; put it above the first table, since TOML reads it as part of [{name}]"
+            raise fault(name, key, f"{brief(key)} is not a key{f' of [{name}]' if name else ''}{hint}")
+        if proper[key.lower()] in found:
+            raise fault(name, key, f"{proper[key.lower()]} is given twice")
+        found[proper[key.lower()]] = value
+    return found
+
+
+def _layer_tables(given: Any) -> dict[str, Any]:
+    layer = _table(given, "layers", (*_LAYER_KEYS, "repeat"))
+    if "reference" not in layer:
+        raise fault("", "", 'reference is missing; write reference = "teacher" or "identity" above the tables')
+    layer["stream"] = _table(layer.get("stream", {}), "stream", ("before", "after"))
+    if len(layer["stream"]) < 2:
+        raise fault("stream", "", '[stream] needs before and after, such as before = ["teacher", "zero"]')
+    layer["weights"] = _table(layer.get("weights", {}), "weights", LAYER_TENSORS + GAINS)
+    if "extra_heads" in layer:
+        layer["extra_heads"] = _table(layer["extra_heads"], "extra_heads", HEAD_TENSORS)
+    return layer
+
+
+def _group(layer: dict[str, Any], splits: dict[str, Any], gains: bool) -> LayerGroup:
+    weights = {name: _rows(name, pattern) for name, pattern in layer["weights"].items()}
+    if gains and not any(gain in weights for gain in GAINS):
+        cut = splits.get("d")
+        weights["g_1"] = [["free"] * (len(cut) if isinstance(cut, list) else 2)]
+    before, after = layer["stream"]["before"], layer["stream"]["after"]
+    extra, repeat = layer.get("extra_heads", {}), layer.get("repeat")
+    return LayerGroup(_word(layer["reference"]), before, after, weights, extra, repeat=repeat, splits=splits)  # type: ignore[arg-type]
+
+
+def _ends(given: Any) -> dict[str, Any]:
+    ends = _table(given, "ends", ("embed", "readout", "readout.w", "readout.b"))
+    for key, pattern in _table(ends.pop("readout", {}), "readout", ("w", "b")).items():
+        if ends.setdefault(f"readout.{key}", pattern) is not pattern:
+            raise fault("ends", "", f"readout.{key} is given twice")
+    return {name: _rows(name, pattern if isinstance(pattern, list) else [pattern]) for name, pattern in ends.items()}
+
+
+def _rows(tensor: str, pattern: Any) -> Any:
+    """A vector is written as one row."""
+    is_flat = isinstance(pattern, list) and not any(isinstance(entry, list) for entry in pattern)
+    return [pattern] if is_flat and AXES[tensor][0] in ("1", "V") else pattern
+
+
+def _architecture(model: dict[str, Any], any_eps: bool) -> Architecture:
+    choices = {name: _word(model[name]) for name in CHOICES if name in model}
+    for name, choice in choices.items():
+        at("architecture", name, require_choice, name, choice)
+    eps = at("architecture", "eps", parse_formula, _text(0 if any_eps else model.get("eps", 0)), ("any",))
+    if eps.op != "number" or parse_formula(repr(float(eps.args[0])), ()) != eps:
+        raise fault("architecture", "eps", 'eps must be "any", or a number from 0 up with at most 15 digits')
+    return Architecture(**choices, eps=float(eps.args[0]))
+
+
+def _flag(model: dict[str, Any], key: str, implied: bool) -> bool:
+    value = model.get(key, implied)
+    if not isinstance(value, bool) or (implied and not value):
+        raise fault("architecture", key, f"{key} must be true{', since the file uses it' if implied else ' or false'}")
+    return value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _line(text: str, table: str, key: str, group: int | None) -> int | None:
+    """A best guess, from lines of the form [table] and key = ..."""
+    current, seen, fallback = "", -1, None
+    for number, line in enumerate(text.lower().split("\n"), 1):
+        header = re.match(r"\s*\[\[?\s*([\w. ]+?)\s*\]\]?\s*(#|$)", line)
+        seen += bool(header and header[1] == "layers")
+        current = header[1].removeprefix("layers.") if header else current
+        if group is not None and seen != group and table != "blocks":
+            continue
+        inside = current == table or (not table and current in ("layers", "ends"))
+        if key and inside and re.match(rf"""\s*["']?{re.escape(key.lower())}["']?\s*=""", line):
+            return number
+        if header and (inside or current == key.lower()):
+            fallback = fallback or number
+    return fallback

@@ -1,0 +1,111 @@
+"""Where the blocks of a construction lie in the tensors of a real teacher and student."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..transformer.model import Array, Sizes, Transformer, tensor_name
+from .axes import AXES, HEAD_TENSORS, places, size_values
+from .construction import EPS, Block, Construction, table_blocks
+from .entries import Fill, Pattern
+from .groups import LayerGroup
+
+
+class Site(NamedTuple):
+    """A block in one layer: its tensor and its (heads, rows, columns) in the student, and the same in the teacher."""
+
+    block: Block
+    name: str
+    index: Any
+    teacher_name: str
+    teacher_index: Any
+
+
+def sizes_of(teacher: Transformer, sizes: Sizes) -> dict[str, Any]:
+    """The value of each name that a formula can use."""
+    eps = Fraction(repr(teacher.architecture.eps))
+    return {**size_values(teacher.sizes, sizes, len(teacher.alphabet) + teacher.period), EPS: eps}
+
+
+def layer_plan(construction: Construction, values: Mapping[str, Any]) -> Iterator[tuple[int, int]]:
+    """For each layer of the student: its group, and how many of the teacher's layers come before it."""
+    done = 0
+    for index, group in enumerate(construction.groups):
+        for _ in range(group.repeat.value(values)):
+            yield index, done
+            done += group.reference == "teacher"
+
+
+def scopes(
+    construction: Construction, teacher: Transformer, sizes: Sizes, wanted: Callable[[Block], bool]
+) -> Iterator[tuple[bool, list[Site]]]:
+    """The wanted blocks, in lists that share their named blocks, each with whether it counts in M."""
+    values, layers = sizes_of(teacher, sizes), [[] for _ in construction.groups]  # type: ignore[var-annotated]
+    for layer, (group_index, done) in enumerate(layer_plan(construction, values)):
+        layers[group_index].append((layer, done))
+    blocks = list(construction.blocks())
+    if construction.ends is None:
+        blocks += table_blocks(None, construction.groups[0], "ends", {"embed": (construction.groups[0].before,)})
+    scopes = groupby(filter(wanted, blocks), lambda b: (b.group, b.tensor if b.group is None else b.table))
+    for (index, scope), members in scopes:
+        group = construction.end_group(scope) if index is None else construction.groups[index]
+        spots = {name: places(group.axes[name], values) for name in group.axes}
+        located = [(block, *_indices(block, spots, values)) for block in members]
+        if index is None:
+            for name in _with_positions(scope, teacher):
+                yield construction.ends is not None, [Site(b, name, ours, name, theirs) for b, ours, theirs in located]
+        for layer, done in [] if index is None else layers[index]:
+            names = {tensor: (tensor_name(tensor, layer), tensor_name(tensor, done)) for tensor in group.weights}
+            yield True, [Site(b, names[b.tensor][0], ours, names[b.tensor][1], theirs) for b, ours, theirs in located]
+
+
+def given_zeros(construction: Construction, teacher: Transformer) -> Iterator[tuple[str, Array, Any]]:
+    """Each block of the teacher that is given as zero: its tensor's name, a view of that tensor and an index."""
+    first = construction.groups[0]
+    ends = construction.given if construction.ends else {"embed": first.given["before"]}
+    tables: list[tuple[LayerGroup, int, Mapping[str, Pattern]]] = [
+        (construction.end_group(tensor), 0, {tensor: pattern}) for tensor, pattern in ends.items()
+    ]
+    done = 0
+    for group in construction.groups:
+        for _ in range(group.repeat.value({"L": 0, "L_star": teacher.sizes.layers}) * (group.reference == "teacher")):
+            tables.append((group, done, {tensor: group.given[tensor] for tensor in group.weights}))
+            done += 1
+    for group, layer, patterns in tables:
+        for tensor, pattern in patterns.items():
+            rows, columns = (group.teacher_axes[axis] for axis in AXES[tensor])
+            zeros = [(r, c) for r, row in enumerate(pattern) for c, entry in enumerate(row) if entry is Fill.ZERO]
+            for name in _with_positions(tensor_name(tensor, layer), teacher):
+                view = by_head(teacher.tensors[name], tensor, teacher.sizes)
+                yield from ((name, view, _index(slice(None), rows[r].indices, columns[c].indices)) for r, c in zeros)
+
+
+def teacher_block(teacher: Transformer, site: Site) -> Array:
+    return by_head(teacher.tensors[site.teacher_name], site.block.tensor, teacher.sizes)[site.teacher_index]  # type: ignore[no-any-return]
+
+
+def by_head(tensor: NDArray[Any], short_name: str, sizes: Sizes) -> NDArray[Any]:
+    """A view of shape (heads, rows, columns)."""
+    return tensor.reshape(sizes.heads if short_name in HEAD_TENSORS else 1, -1, tensor.shape[-1])
+
+
+def _indices(block: Block, spots: Mapping[str, Sequence[Any]], values: Mapping[str, int]) -> tuple[Any, Any]:
+    first = values["h_star"] if block.tensor in HEAD_TENSORS else 1
+    heads = slice(first, None) if block.table == "extra_heads" else slice(first)
+    rows, columns = AXES[block.tensor]
+    ours = _index(heads, None if rows == "V" else spots[rows][block.row], spots[columns][block.column])
+    return ours, _index(slice(None), block.rows.indices, block.columns.indices)
+
+
+def _index(heads: slice, rows: Any, columns: Any) -> tuple[Any, ...]:
+    """Rows and columns are each a range, a tuple of indices, or None for all."""
+    rows, columns = (slice(s.start, s.stop) if isinstance(s, range) else s or slice(None) for s in (rows, columns))
+    return heads, np.array(rows)[:, None] if type(rows) is type(columns) is tuple else rows, columns
+
+
+def _with_positions(name: str, teacher: Transformer) -> tuple[str, ...]:
+    return (name, "positions") if name == "embed" and teacher.period else (name,)

@@ -1,0 +1,31 @@
+"""The public names. The package loads them on first use."""
+
+from .certificate.record import Bound
+from .certifying import certify
+from .checking import check
+from .floats import float_lengths
+from .kernel import Obligation, Verdict
+from .report import Report
+from .running import Answer, Score, Trace, run, score
+from .student.advice import Change
+from .student.checking import ConstructionReport, check_construction
+from .student.counterexample import Counterexample
+
+__all__ = [
+    "Answer",
+    "Bound",
+    "Change",
+    "ConstructionReport",
+    "Counterexample",
+    "Obligation",
+    "Report",
+    "Score",
+    "Trace",
+    "Verdict",
+    "certify",
+    "check",
+    "check_construction",
+    "float_lengths",
+    "run",
+    "score",
+]

@@ -1,0 +1,114 @@
+"""`check` for a construction or its file, and the report that it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...constructions.blocks.construction import EPS, Construction
+from ...constructions.blocks.entries import Fill
+from ...constructions.blocks.files import ConstructionFile, load_construction
+from ...constructions.blocks.groups import flattened
+from ...constructions.errors import InputError
+from ...constructions.formulas import symbol
+from ...constructions.inputs import StrPath
+from ..kernel import Obligation, Statement, Verdict, overall
+from ..solvers import solving
+from . import advice
+from .advice import Change
+from .counterexample import Counterexample
+from .proof import prove_construction
+
+
+@dataclass(frozen=True)
+class ConstructionReport:
+    """The verdict on a construction and on the claims about its count."""
+
+    file: ConstructionFile = field(repr=False)
+    obligations: Sequence[Obligation]
+    counterexample: Counterexample | None
+    mends: Sequence[Change]  # single changes of which each makes a refuted construction proved
+    unnecessary: Sequence[Change]  # pins of a proved construction of which each may be freed
+    path: Path | None
+
+    @property
+    def construction(self) -> Construction:
+        return self.file.construction
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall([obligation.verdict for obligation in self.obligations])
+
+    @property
+    def passed(self) -> bool:
+        """Whether the verdict is the one that the file expects."""
+        return self.verdict == self.file.expect
+
+    @property
+    def assumptions(self) -> list[str]:
+        return assumptions_of(self.construction)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "verdict": self.verdict.value,
+            "expect": self.file.expect,
+            "title": self.file.title,
+            "assumptions": self.assumptions,
+            "obligations": [obligation.to_json() for obligation in self.obligations],
+            "counterexample": self.counterexample and self.counterexample.to_json(),
+            "mends": [change.text for change in self.mends],
+            "unnecessary": [change.text for change in self.unnecessary],
+            "path": self.path and str(self.path),
+        }
+
+
+def check_construction(
+    source: Construction | ConstructionFile | StrPath,
+    *,
+    advise: bool = True,
+    solver: str | None = None,
+    timeout: float | None = None,
+) -> ConstructionReport:
+    """Prove a construction for all sizes, or find a small counterexample. `advise` adds the mends or unnecessary pins.
+
+    Raises `InputError` for a malformed file, and for assumptions that no sizes meet.
+    """
+    path = None if isinstance(source, Construction | ConstructionFile) else Path(source)
+    file = ConstructionFile(source) if isinstance(source, Construction) else source
+    file = file if isinstance(file, ConstructionFile) else load_construction(file)
+    construction = file.construction
+    with solving(solver, timeout):
+        try:
+            obligations, example = prove_construction(construction)
+        except InputError as error:
+            line = file.line(key="assume")
+            raise InputError(f"{construction.name}{f':{line}' if line else ''}: {error}") from None
+        verdict = overall([obligation.verdict for obligation in obligations])
+        mends = advice.mends(construction) if advise and verdict is Verdict.REFUTED else []
+        unnecessary = advice.unnecessary_pins(construction) if advise and verdict is Verdict.PROVED else []
+        obligations += [Statement("claim", str(claim)).unproved("no prover") for claim in file.claims]
+    return ConstructionReport(file, tuple(obligations), example, tuple(mends), tuple(unnecessary), path)
+
+
+def assumptions_of(construction: Construction) -> list[str]:
+    """What a verdict on the construction takes for granted, in words."""
+    model, further = construction.architecture, construction.conditions[len(construction.sizes) // 2 :]
+    sizes = "a student at least as large as its teacher" + "".join(f", {condition}" for condition in further)
+    parts = [f"scale {model.scale}", f"mask {model.mask}", f"norm {model.norm}"]
+    if model.norm != "none":
+        parts.append("with gains" if construction.has_gains else "without gains")
+        parts.append(f"any {EPS} > 0" if construction.any_eps else f"{EPS} = {model.eps:g}")
+        same = construction.student_eps == symbol(EPS)
+        parts.append("the same in the student" if same else f"{construction.student_eps} in the student")
+    listed = ["real arithmetic, not floating point", sizes, ", ".join(parts)]
+    for index, group in enumerate(construction.groups):
+        where = "" if construction.ends is None else f" in layers[{index}]"
+        if zero := [name for name, pattern in group.given.items() if Fill.ZERO in flattened([pattern])]:
+            whole = all(Fill.FREE not in flattened([group.given[name]]) for name in zero)
+            listed.append(f"the teacher has {'' if whole else 'blocks of '}{', '.join(zero)} = 0{where}")
+    if construction.ends is None:
+        (group,) = construction.groups
+        before, after = (", ".join(map(str, row)) for row in (group.before, group.after))
+        listed.append(f"a stream [{before}] before the layer; the claim is [{after}] after it")
+    return listed

@@ -1,0 +1,57 @@
+"""A teacher, a student and a word that break a construction's claim."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...constructions.blocks.comparing import Difference
+from ...constructions.errors import InputError
+from ...constructions.inputs import StrPath
+from ...constructions.transformer.model import Transformer
+from ...constructions.transformer.storage import save_transformer
+
+
+@dataclass(frozen=True, eq=False)
+class Counterexample:
+    """`forward(student, word)` and `forward(teacher, word)` show the difference.
+
+    If one layer is at fault, the models have that layer alone, and their embedding tables hold the streams that enter
+    it. The teacher of an identity layer has no weights but zeros.
+    """
+
+    teacher: Transformer
+    student: Transformer
+    word: tuple[str, ...]
+    sizes: dict[str, int]
+    difference: Difference
+    group: int | None  # of the layer at fault
+
+    def __str__(self) -> str:
+        return f"{self.difference}, at {', '.join(f'{name} = {size}' for name, size in self.sizes.items())}"
+
+    def save(self, folder: StrPath) -> None:
+        """Write teacher.safetensors and student.safetensors. The word is their whole alphabet, in order."""
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be made: {error.strerror}") from error
+        save_transformer(self.teacher, Path(folder, "teacher.safetensors"))
+        save_transformer(self.student, Path(folder, "student.safetensors"))
+
+    def to_json(self) -> dict[str, Any]:
+        found = self.difference
+        arrays = ("expected", "actual", "teacher_stream", "student_stream")
+        return {
+            "sizes": self.sizes,
+            "word": list(self.word),
+            "group": self.group,
+            **{key: getattr(found, key) for key in ("layer", "sublayer", "stage", "block", "gap")},
+            "should_be": str(found.entry),
+            **{key: np.asarray(getattr(found, key), dtype=float).tolist() for key in arrays},
+            **{
+                name: {key: tensor.tolist() for key, tensor in model.tensors.items() if tensor.any()}
+                for name, model in (("teacher", self.teacher), ("student", self.student))
+            },
+        }

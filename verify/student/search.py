@@ -1,0 +1,138 @@
+"""The search for a small counterexample, by forward passes. No solver has a part in it."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...constructions.blocks.axes import model_sizes
+from ...constructions.blocks.comparing import Difference, differences
+from ...constructions.blocks.construction import Construction
+from ...constructions.blocks.sampler import build_student, build_teacher
+from ...constructions.crasp.words import encode
+from ...constructions.errors import NarrowproofError
+from ...constructions.transformer.forward import streams
+from ...constructions.transformer.model import Array, Transformer
+from .counterexample import Counterexample
+from .sizes import Admitted, Example, meets
+
+MAX_PARAMETERS = 200_000  # of a student that is tried
+TOLERANCE = 1e-6  # relative; rounding stays far below it
+_TOKENS = "tokens"  # the length of the word, which shrinks like a size
+_TRIALS = 12  # at each example
+_SHRINKING_TRIALS = 6
+_MAX_CANDIDATES = 200  # smaller sizes, or weights set to 0
+_VALUES = ((-1.0, 1.0), (-1.0, 0.0, 1.0), (-2.0, -1.0, 1.0, 2.0))
+
+
+class _Case(NamedTuple):
+    sizes: Example
+    weights: list[Array]  # of the teacher and then the student, before any pin is set
+    teacher: Transformer
+    student: Transformer
+    difference: Difference
+
+
+def find_counterexample(
+    construction: Construction, sizes: Admitted, claim: str, groups: Sequence[int]
+) -> Counterexample | None:
+    """One to a claim of `Difference`. For "after" it tries a layer of each of `groups`, and otherwise whole models."""
+    for index in groups if claim == "after" else [None]:
+        tried = construction
+        if index is not None:
+            tried = replace(construction, ends=None, groups=(construction.groups[index],), assume=(), given={})
+        search = _Search(tried, sizes, claim)
+        starts = ({**example, _TOKENS: 2} for example in sizes.named_examples())
+        if case := next(filter(None, (search.at(start, _TRIALS) for start in starts)), None):
+            case = search.simplest(search.smallest(case))
+            shown = {name: case.sizes[name] for name in tried.sizes}
+            return Counterexample(case.teacher, case.student, case.teacher.alphabet, shown, case.difference, index)
+    return None
+
+
+class _Search:
+    def __init__(self, construction: Construction, admitted: Admitted, claim: str) -> None:
+        self._construction, self._conditions, self._claim = construction, admitted.conditions, claim
+        self._is_identity = all(group.reference == "identity" for group in construction.groups)
+
+    def at(self, sizes: Example, trials: int) -> _Case | None:
+        """Random small integers. Some trials scale the inputs down to √ε, where an ε shows most."""
+        shown = {name: sizes[name] for name in self._construction.sizes}
+        if max(shown.values()) > MAX_PARAMETERS or model_sizes(shown).parameters(2) > MAX_PARAMETERS:
+            return None
+        models, gains = (model_sizes(shown, "_star"), model_sizes(shown)), self._construction.has_gains
+        shapes = [item for model in models for item in model.shapes(sizes[_TOKENS], gains=gains).items()]
+        eps = self._construction.architecture.eps
+        small = 2.0 ** round(math.log2(eps) / 2) if eps else 1
+        for trial in range(trials):
+            generator, values = np.random.default_rng(trial), np.array(_VALUES[trial % len(_VALUES)])
+            weights = [values[generator.integers(len(values), size=shape)] for _, shape in shapes]
+            for index, (name, _) in enumerate(shapes):
+                weights[index] *= small if name == "embed" and trial % 2 == 0 else 1
+                weights[index] *= not (self._is_identity and 0 < index < len(shapes) // 2)
+            if (case := self._run(sizes, weights)) and self._is_confirmed(case):
+                return case
+        return None
+
+    def smallest(self, case: _Case) -> _Case:
+        """Shrink each size with its teacher's, and then try all sizes that are left below, the smallest first."""
+        for name in [name for name in case.sizes if not name.endswith("_star")] * 2:
+            case = self._shrunk(case, [other for other in (name, f"{name}_star") if other in case.sizes])
+        return self._shrunk(case, list(case.sizes))
+
+    def simplest(self, case: _Case) -> _Case:
+        """Set whole tensors to 0, and then single weights, for as long as the difference stays as large."""
+        start, least = case, min(case.difference.gap, 0.1)
+        entries = ((i, spot) for i, tensor in enumerate(start.weights) for spot in np.ndindex(tensor.shape))
+        steps: Iterator[tuple[int, Any]] = itertools.chain(((i, ...) for i in range(len(case.weights))), entries)
+        for index, spot in itertools.islice((s for s in steps if case.weights[s[0]][s[1]].any()), _MAX_CANDIDATES):
+            weights = [tensor.copy() if i == index else tensor for i, tensor in enumerate(case.weights)]
+            weights[index][spot] = 0
+            if (simpler := self._run(case.sizes, weights)) and simpler.difference.gap >= least:
+                case = simpler
+        return case if self._is_confirmed(case) else start
+
+    def _shrunk(self, case: _Case, names: list[str]) -> _Case:
+        ranges = [sorted({*range(1, min(case.sizes[name], 8) + 1), case.sizes[name]}) for name in names]
+        if math.prod(map(len, ranges)) > 50 * _MAX_CANDIDATES:
+            return case
+        smaller = (case.sizes | dict(zip(names, v, strict=True)) for v in sorted(itertools.product(*ranges), key=sum))
+        admitted = (sizes for sizes in smaller if sizes != case.sizes and meets(sizes, self._conditions))
+        cases = (self.at(sizes, _SHRINKING_TRIALS) for sizes in itertools.islice(admitted, _MAX_CANDIDATES))
+        return next(filter(None, cases), case)
+
+    def _run(self, sizes: Example, weights: list[Array]) -> _Case | None:
+        shown, tape = {name: sizes[name] for name in self._construction.sizes}, iter(weights)
+        alphabet = tuple(f"t{index + 1}" for index in range(sizes[_TOKENS]))
+        try:
+            teacher = build_teacher(self._construction, model_sizes(shown, "_star"), lambda _: next(tape), alphabet)
+            student = build_student(self._construction, teacher, model_sizes(shown), lambda _: next(tape))
+            found = next(self._differences(teacher, student, exact=False), None)
+            if found is None or _strains_a_norm(teacher) or _strains_a_norm(student):
+                return None
+        except (NarrowproofError, ArithmeticError):
+            return None
+        return _Case(sizes, weights, teacher, student, found)
+
+    def _is_confirmed(self, case: _Case) -> bool:
+        """By a pass in rationals, so that rounding cannot refute."""
+        return any(self._differences(case.teacher, case.student, exact=True))
+
+    def _differences(self, teacher: Transformer, student: Transformer, exact: bool) -> Iterator[Difference]:
+        rows = encode(teacher.alphabet, teacher.alphabet)
+        found = differences(self._construction, teacher, student, rows, TOLERANCE, exact)
+        return (difference for difference in found if difference.claim == self._claim)
+
+
+def _strains_a_norm(model: Transformer) -> bool:
+    """Whether a norm divides by almost 0. There it would blow up the rounding of a pin such as √2 · teacher."""
+    architecture = model.architecture
+    if architecture.norm == "none":
+        return False
+    *inputs, _ = streams(model, encode(model.alphabet, model.alphabet))
+    x = np.concatenate(inputs)
+    spread = x.var(axis=-1) if architecture.norm == "layer" else (x * x).mean(axis=-1)
+    return bool((spread + architecture.eps < 1e-14 * max(1.0, (x * x).max())).any())

@@ -1,0 +1,126 @@
+"""The sizes that a construction admits: some examples, and the blocks that are empty at all of them."""
+
+import random
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...constructions.blocks.axes import spare_size
+from ...constructions.blocks.construction import Construction
+from ...constructions.errors import InputError
+from ...constructions.formulas import ZERO, Comparison, Formula, number, symbol
+from ..arithmetic import SizeSpace
+from ..smt import Query
+from ..solvers import Settings, ask, settings
+
+Example = dict[str, int]
+
+_EXAMPLES = 4
+_BOUNDS = (12, 200, 100_000)  # on each size of an example, tried in turn
+
+
+class UndecidedSizesError(Exception):
+    """The solver could not tell whether any sizes meet the conditions."""
+
+
+class Admitted(NamedTuple):
+    """`examples` were evaluated against the conditions. That the `empty` sizes are 0 rests on `lemmas`."""
+
+    names: tuple[str, ...]
+    conditions: tuple[Comparison, ...]
+    examples: tuple[tuple[int, ...], ...]
+    empty: tuple[Formula, ...]
+    lemmas: tuple[Query, ...]
+
+    def named_examples(self) -> list[Example]:
+        return [dict(zip(self.names, example, strict=True)) for example in self.examples]
+
+
+def admitted(construction: Construction) -> Admitted:
+    """Raises `InputError` if no sizes meet the conditions, since then anything would follow."""
+    axes = {group.axes[name] for group in construction.groups for name in ("d", "d_k", "d_v", "d_ff")}
+    blocks = {piece.size for axis in axes for piece in axis if not piece.size.is_positive} | {spare_size("h")}
+    return _admitted(construction.sizes, construction.conditions, tuple(sorted(blocks, key=str)), settings())
+
+
+def find_example(names: Sequence[str], conditions: Sequence[Comparison]) -> Example | None:
+    """Small positive integers that meet the conditions, or None if there are none."""
+    space, found = SizeSpace(names, conditions), None
+    for bound in (None, *_BOUNDS):
+        wishes = [Comparison(symbol(name), "<=", number(bound)) for name in names] if bound else []
+        reply = ask(space.search(wishes), names, solver=settings().solvers[0])
+        example = {name: int(value) for name, value in reply.values.items()}
+        if reply.status == "sat" and meets(example, conditions):
+            found = example
+            if max(example.values()) <= (bound or _BOUNDS[0]):
+                break
+        elif reply.status == "unsat" and bound is None:
+            return None
+    if found is None:
+        raise UndecidedSizesError("the solver could not tell whether any sizes meet the assumptions")
+    return found
+
+
+def meets(example: Example, conditions: Iterable[Comparison]) -> bool:
+    return min(example.values()) >= 1 and all(condition.holds(example) for condition in conditions)
+
+
+@lru_cache(maxsize=256)
+def _admitted(
+    names: tuple[str, ...], conditions: tuple[Comparison, ...], blocks: tuple[Formula, ...], _settings: Settings
+) -> Admitted:
+    examples, empty = [_varied(names, conditions, seed) for seed in range(_EXAMPLES)], []
+    for size in blocks:
+        if not any(size.value(example) for example in examples):
+            try:
+                filled = find_example(names, [*conditions, Comparison(size, ">", ZERO)])
+            except UndecidedSizesError:
+                continue  # the proof then has to do without this block being empty
+            examples += [filled] if filled else []
+            empty += [] if filled else [size]
+    goals = [Comparison(size, "==", ZERO) for size in empty]
+    lemmas = (SizeSpace(names, conditions).query("empty-blocks", goals, examples[0]),) if goals else ()
+    rows = dict.fromkeys(tuple(example[name] for name in names) for example in examples)
+    return Admitted(names, conditions, tuple(rows), tuple(empty), lemmas)
+
+
+def _varied(names: Sequence[str], conditions: Sequence[Comparison], seed: int) -> Example:
+    """An example in which few sizes are equal by chance."""
+    generator, wished = random.Random(seed), Example()
+    defined = {c.left.args[0]: c.right for c in conditions if c.relation == "==" and c.left.op == "name"}
+    for index, name in enumerate((*names[1::2], *names[::2])):
+        star = wished.get(f"{name}_star")
+        # Over the examples, each of the teacher's sizes follows another sequence. The last example is the largest.
+        own = 2 + ((index + 1) >> seed & 1) if seed < _EXAMPLES - 1 else generator.randint(4, 5)
+        wished[name] = own if star is None else star + generator.randint(1, 2 + seed)
+        if name in defined and not defined[name].names - wished.keys():
+            wished[name] = int(defined[name].value(wished))
+    for name, formula in defined.items():
+        wished[name] = int(formula.value(wished))
+    if meets(wished, conditions):
+        return wished
+    if (example := find_example(names, conditions)) is None:
+        raise InputError(f"no sizes meet the assumptions, so there is nothing to prove: {_clash(names, conditions)}")
+    kept, space = list[Comparison](), SizeSpace(names, conditions)
+    for name, value in wished.items():
+        wish = Comparison(symbol(name), "==", number(max(1, value)))
+        if meets(direct := example | {name: value}, conditions):
+            example = direct
+        else:
+            bounds = [Comparison(symbol(other), "<=", number(max(_BOUNDS[0], *example.values()))) for other in names]
+            reply = ask(space.search([*kept, wish, *bounds]), names, solver=settings().solvers[0], seconds=2)
+            if reply.status != "sat" or not meets(other := {k: int(v) for k, v in reply.values.items()}, conditions):
+                continue
+            example = other
+        kept.append(wish)
+    return example
+
+
+def _clash(names: Sequence[str], conditions: Sequence[Comparison]) -> str:
+    """Some conditions that contradict each other, none of them needlessly."""
+    kept = list(conditions)
+    for condition in conditions:
+        rest = [other for other in kept if other != condition]
+        if ask(SizeSpace(names, rest).search([]), solver=settings().solvers[0], seconds=2).status == "unsat":
+            kept = rest
+    return f"no positive integers have {' and '.join(map(str, kept))}"
