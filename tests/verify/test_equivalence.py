@@ -63,6 +63,21 @@ def test_the_search_finds_the_first_word_and_closes_only_if_there_is_none():
     assert min(map(outcomes.count, ("closed", "open", "long", "short"))) >= 10
 
 
+@pytest.mark.parametrize(
+    ("output", "word"),
+    [
+        ("(3 <= #a) & (#<(0,1) b = 2)", "aaabb"),
+        ("(% 3 = 0) & (2 <= #a) & (#b = 0)", "aaaa"),
+        ("b & (0 < #<(2) (0 < #<(1) a)) & (#a = 1)", "abbb"),
+    ],
+)
+def test_thresholds_periods_and_offsets_are_exact(output, word):
+    machine = Machine(parse(f"ALPHABET: a b\nOut = {output}"), parse("ALPHABET: a b\nOut = #a < 0"), False)
+    found = Search(machine)
+    found.advance(60, depth=8)
+    assert found.word == unroll(machine, lambda _: CLAIM, 0, 8, 60).word == ["ab".index(token) for token in word]
+
+
 def test_the_solvers_agree_with_trying_every_word():
     proved = refuted = 0
     for seed in range(30):

@@ -109,6 +109,20 @@ def test_random_programs_with_short_significands():
     assert mistaken > 15
 
 
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_bound_on_a_sum_is_nearly_reached(width):
+    """The layer is zero, so all of the error is the readout's: its weights, its products and its additions."""
+    rng, rows, ratios = np.random.default_rng(0), np.array([[2, 0, 1]]), []
+    for _ in range(150):
+        tensors = {name: np.zeros(shape) for name, shape in Sizes(width, 1, 1, 1, 1).shapes(2).items()}
+        tensors["embed"][:], tensors["readout.w"][:] = rng.integers(128, 256, width), rng.uniform(1, 2, width)
+        model = Transformer(("a", "b"), tensors)
+        bounds = Bounds(flow := read_dataflow(model), Format(8, 1e37), 3)
+        bounds.compute()
+        ratios.append(np.abs(few_bits(model, rows, 8, rng) - readout(model, rows)).max() / bounds.worst[flow.readout])
+    assert 0.5 < max(ratios) <= 1
+
+
 def test_a_smaller_gain_than_the_length_needs_caps_the_length():
     assert 64 <= float_lengths(teacher("dyck1", 64), 1024)["float64"] < 128
 
