@@ -14,7 +14,7 @@ def export(
     max_len: Annotated[
         int | None, Option(metavar="T", help="The longest word. Default: 1024, or a certificate's T.")
     ] = None,
-    output: Annotated[str | None, Option(metavar="NAME", help="The program's statement that decides.")] = None,
+    output: options.Output = None,
     as_json: options.Json = False,
 ) -> int:
     """Write a teacher for TransformerLens, with named residual channels."""

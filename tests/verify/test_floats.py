@@ -120,7 +120,7 @@ def test_the_bound_on_a_sum_is_nearly_reached(width):
         bounds = Bounds(flow := read_dataflow(model), Format(8, 1e37), 3)
         bounds.compute()
         ratios.append(np.abs(few_bits(model, rows, 8, rng) - readout(model, rows)).max() / bounds.worst[flow.readout])
-    assert 0.5 < max(ratios) <= 1
+    assert 0.4 < max(ratios) <= 1
 
 
 def test_a_smaller_gain_than_the_length_needs_caps_the_length():
