@@ -225,4 +225,4 @@ def test_junk_anywhere_in_the_document_is_an_input_error_or_is_read(bare_cert):
                 read_certificate(bare_cert)
             except InputError:
                 refused += 1
-    assert refused > 800
+    assert refused > 1000

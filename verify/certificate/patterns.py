@@ -13,7 +13,7 @@ _MAX_LAYERS = 100_000
 
 
 def dump_construction(construction: Construction) -> dict[str, Any]:
-    """For a whole model with plain entries. What is free or at its default is left out, apart from the ends."""
+    """For a whole model with plain entries. The keys that version 2 added are left out where they say nothing."""
 
     def pinned(patterns: Any) -> dict[str, Any]:
         return {name: rows for name, rows in patterns.items() if set(flattened([rows])) != {Fill.FREE}}
@@ -26,8 +26,8 @@ def dump_construction(construction: Construction) -> dict[str, Any]:
             **{key: value for key, value in optional.items() if value},
             "before": group.before,
             "after": group.after,
-            "weights": pinned(group.weights),
-            "extra_heads": pinned(group.extra_heads),
+            "weights": dict(group.weights),
+            "extra_heads": dict(group.extra_heads),
         }
 
     given = {"given": pinned(construction.given)} if pinned(construction.given) else {}

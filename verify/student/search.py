@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,11 @@ import numpy as np
 from ...constructions.blocks.axes import model_sizes
 from ...constructions.blocks.comparing import Difference, differences
 from ...constructions.blocks.construction import Construction
+from ...constructions.blocks.entries import terms
 from ...constructions.blocks.sampler import build_student, build_teacher
 from ...constructions.crasp.words import encode
 from ...constructions.errors import NarrowproofError
+from ...constructions.formulas import ONE, ZERO, Comparison, Formula
 from ...constructions.transformer.forward import streams
 from ...constructions.transformer.model import Array, Transformer
 from .counterexample import Counterexample
@@ -25,6 +29,7 @@ _TOKENS = "tokens"  # the length of the word, which shrinks like a size
 _TRIALS = 12  # at each example
 _SHRINKING_TRIALS = 6
 _MAX_CANDIDATES = 200  # smaller sizes, or weights set to 0
+_MAX_AMPLIFICATION = 1e7  # of the rounding of pins to float64, which the pass in rationals does not undo
 _VALUES = ((-1.0, 1.0), (-1.0, 0.0, 1.0), (-2.0, -1.0, 1.0, 2.0))
 
 
@@ -41,11 +46,13 @@ def find_counterexample(
 ) -> Counterexample | None:
     """One to a claim of `Difference`. For "after" it tries a layer of each of `groups`, and otherwise whole models."""
     for index in groups if claim == "after" else [None]:
-        tried = construction
+        tried, conditions = construction, sizes.conditions
         if index is not None:
-            tried = replace(construction, ends=None, groups=(construction.groups[index],), assume=(), given={})
-        search = _Search(tried, sizes, claim)
-        starts = ({**example, _TOKENS: 2} for example in sizes.named_examples())
+            group = construction.groups[index]
+            tried = replace(construction, ends=None, groups=(group,), assume=(), given={})
+            conditions += (Comparison(group.repeat, ">", ZERO),)
+        search = _Search(tried, conditions, claim)
+        starts = ({**example, _TOKENS: 2} for example in sizes.named_examples() if meets(example, conditions))
         if case := next(filter(None, (search.at(start, _TRIALS) for start in starts)), None):
             case = search.simplest(search.smallest(case))
             shown = {name: case.sizes[name] for name in tried.sizes}
@@ -54,14 +61,17 @@ def find_counterexample(
 
 
 class _Search:
-    def __init__(self, construction: Construction, admitted: Admitted, claim: str) -> None:
-        self._construction, self._conditions, self._claim = construction, admitted.conditions, claim
+    def __init__(self, construction: Construction, conditions: Sequence[Comparison], claim: str) -> None:
+        self._construction, self._conditions, self._claim = construction, conditions, claim
+        self._factors = [factor for block in construction.blocks() for _, factor in terms(block.fill) if factor != ONE]
         self._is_identity = all(group.reference == "identity" for group in construction.groups)
 
     def at(self, sizes: Example, trials: int) -> _Case | None:
         """Random small integers. Some trials scale the inputs down to √ε, where an ε shows most."""
         shown = {name: sizes[name] for name in self._construction.sizes}
         if max(shown.values()) > MAX_PARAMETERS or model_sizes(shown).parameters(2) > MAX_PARAMETERS:
+            return None
+        if math.prod(_amplification(factor, sizes) for factor in self._factors) > _MAX_AMPLIFICATION:
             return None
         models, gains = (model_sizes(shown, "_star"), model_sizes(shown)), self._construction.has_gains
         shapes = [item for model in models for item in model.shapes(sizes[_TOKENS], gains=gains).items()]
@@ -79,9 +89,10 @@ class _Search:
 
     def smallest(self, case: _Case) -> _Case:
         """Shrink each size with its teacher's, and then try all sizes that are left below, the smallest first."""
-        for name in [name for name in case.sizes if not name.endswith("_star")] * 2:
-            case = self._shrunk(case, [other for other in (name, f"{name}_star") if other in case.sizes])
-        return self._shrunk(case, list(case.sizes))
+        axes = [[n for n in (name, f"{name}_star") if n in case.sizes] for name in case.sizes if "_star" not in name]
+        for axis in axes * 2:
+            case = self._shrunk(case, [axis])
+        return self._shrunk(case, axes)
 
     def simplest(self, case: _Case) -> _Case:
         """Set whole tensors to 0, and then single weights, for as long as the difference stays as large."""
@@ -95,11 +106,17 @@ class _Search:
                 case = simpler
         return case if self._is_confirmed(case) else start
 
-    def _shrunk(self, case: _Case, names: list[str]) -> _Case:
-        ranges = [sorted({*range(1, min(case.sizes[name], 8) + 1), case.sizes[name]}) for name in names]
-        if math.prod(map(len, ranges)) > 50 * _MAX_CANDIDATES:
+    def _shrunk(self, case: _Case, axes: list[list[str]]) -> _Case:
+        def choices(axis: list[str]) -> list[Example]:
+            own = [c for c in self._conditions if not (c.left.names | c.right.names) - {*axis}]
+            ranges = [sorted({*range(1, min(case.sizes[name], 8) + 1), case.sizes[name]}) for name in axis]
+            return [c for sizes in itertools.product(*ranges) if meets(c := dict(zip(axis, sizes, strict=True)), own)]
+
+        options = list(map(choices, axes))
+        if math.prod(map(len, options)) > 10 * _MAX_CANDIDATES:
             return case
-        smaller = (case.sizes | dict(zip(names, v, strict=True)) for v in sorted(itertools.product(*ranges), key=sum))
+        merged = (reduce(operator.or_, parts, case.sizes) for parts in itertools.product(*options))
+        smaller = sorted(merged, key=lambda sizes: sum(sizes.values()))
         admitted = (sizes for sizes in smaller if sizes != case.sizes and meets(sizes, self._conditions))
         cases = (self.at(sizes, _SHRINKING_TRIALS) for sizes in itertools.islice(admitted, _MAX_CANDIDATES))
         return next(filter(None, cases), case)
@@ -125,6 +142,13 @@ class _Search:
         rows = encode(teacher.alphabet, teacher.alphabet)
         found = differences(self._construction, teacher, student, rows, TOLERANCE, exact)
         return (difference for difference in found if difference.claim == self._claim)
+
+
+def _amplification(factor: Formula, sizes: Example) -> float:
+    """How far a factor, or a summand in it, is from 1. Large terms that cancel leave their rounding errors behind."""
+    summands = [arg for node in factor.nodes() if node.op in ("+", "-") for arg in node.args]
+    size = abs(factor.value(sizes))
+    return float(min(1e300, max(size, 1 / size if size else 1, *(abs(summand.value(sizes)) for summand in summands))))
 
 
 def _strains_a_norm(model: Transformer) -> bool:

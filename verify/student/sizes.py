@@ -40,7 +40,12 @@ def admitted(construction: Construction) -> Admitted:
     """Raises `InputError` if no sizes meet the conditions, since then anything would follow."""
     axes = {group.axes[name] for group in construction.groups for name in ("d", "d_k", "d_v", "d_ff")}
     blocks = {piece.size for axis in axes for piece in axis if not piece.size.is_positive} | {spare_size("h")}
-    return _admitted(construction.sizes, construction.conditions, tuple(sorted(blocks, key=str)), settings())
+    blocks |= {group.repeat for group in construction.groups if not group.repeat.is_positive}
+    found = _admitted(construction.sizes, construction.conditions, tuple(sorted(blocks, key=str)), settings())
+    for index, group in enumerate(construction.groups):
+        if group.repeat in found.empty:
+            raise InputError(f"layers[{index}] has {group.repeat} layers, which is 0 at all sizes; leave it out")
+    return found
 
 
 def find_example(names: Sequence[str], conditions: Sequence[Comparison]) -> Example | None:
