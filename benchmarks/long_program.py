@@ -1,6 +1,7 @@
 """CPU time and peak memory of whole `certify` processes, solver included, as a program grows.
 
-Exits 1 if 500 statements take more than 15 times as long as 50, or if any program is not proved.
+Exits 1 if 500 statements take more than 15 times as long as 50, or if any program is not proved. The arguments name
+the shapes that are also tried with 2,000 statements.
 """
 
 import os
@@ -10,7 +11,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-LENGTHS = (50, 500, 2000)
 MAX_RATIO = 15
 
 # By shape: the statement that defines v{i}, from those before it. v0 is a Boolean and c0 a count.
@@ -44,12 +44,18 @@ def measure(text: str) -> tuple[float, float]:
 
 
 def main() -> int:
+    def timed(shape: str, statements: int) -> float:
+        seconds, megabytes = measure(program(shape, statements))
+        print(f"{shape:6} {statements:5} statements: {seconds:5.1f} s, {megabytes:.0f} MB", flush=True)
+        return seconds
+
     ratios = []
-    for shape in sys.argv[1:] or SHAPES:
-        results = [measure(program(shape, length)) for length in LENGTHS]
-        ratios.append(results[1][0] / results[0][0])
-        shown = (f"{n}: {seconds:.1f} s, {mb:.0f} MB" for n, (seconds, mb) in zip(LENGTHS, results, strict=True))
-        print(f"{shape:6} {'   '.join(shown)}   ratio 500/50: {ratios[-1]:.1f}", flush=True)
+    for shape in SHAPES:
+        short, long = timed(shape, 50), timed(shape, 500)
+        ratios.append(long / short)
+        print(f"{shape:6} ratio {ratios[-1]:.1f}")
+    for shape in sys.argv[1:] or ["mixed"]:
+        timed(shape, 2000)
     return int(max(ratios) > MAX_RATIO)
 
 

@@ -88,4 +88,6 @@ def _entry(
         if unquote and len(text) > 1 and text[0] in _QUOTES and text[-1] in _QUOTES:
             # A spreadsheet puts a cell in quotes, and doubles those inside it.
             return _entry(path, number, text[1:-1].replace('""', '"'), label, tokeniser, unquote=False)
-        raise InputError(f"{path}:{number}: {error}") from None
+        looks_labelled = label is None and re.search(r"^[-+]|[,;]", text)
+        remedy = "; if this is a label, write every line as +,word or -,word" if looks_labelled else ""
+        raise InputError(f"{path}:{number}: {error}{remedy}") from None
