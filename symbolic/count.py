@@ -2,27 +2,41 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial, reduce
 
 import sympy
 
 from ..constructions.blocks.axes import HEAD_TENSORS, SIZES
-from ..constructions.blocks.construction import Construction
+from ..constructions.blocks.construction import Block, Construction
 from ..constructions.errors import InputError
-from ..constructions.formulas import ARITHMETIC, Formula
+from ..constructions.formulas import ARITHMETIC, ZERO, Formula, combine, number
 from ..constructions.inputs import brief, suggestion
 
-SYMBOLS = {name: sympy.Symbol(name, positive=True, integer=True) for name in ("V", *SIZES)}
+# n, m and c are those of Corollary B.2: a program's depth, its variables, and a constant that may be 0.
+SYMBOLS = {name: sympy.Symbol(name, positive=True, integer=True) for name in ("V", *SIZES, "n", "m")}
+SYMBOLS["c"] = sympy.Symbol("c", nonnegative=True, integer=True)
 
 
 def count_pinned(construction: Construction) -> sympy.Expr:
     """M as a polynomial in the student's sizes, the teacher's starred sizes, and V, the number of embedding rows."""
+    return sympy.expand(to_sympy(count_formula(construction.blocks())))
+
+
+def count_formula(blocks: Iterable[Block]) -> Formula:
+    """The weights in those blocks that are pinned, as a sum of products that is not multiplied out."""
     products: Counter[tuple[Formula, ...]] = Counter()
-    for block in construction.blocks():
+    for block in blocks:
         if block.pinned:
             times = math.prod(int(size.args[0]) for size in block.factors if size.op == "number")
             products[tuple(size for size in block.factors if size.op != "number")] += times
-    return sympy.expand(sympy.Add(*(sympy.Mul(times, *map(to_sympy, sizes)) for sizes, times in products.items())))
+    return _sum([reduce(partial(combine, "*"), sizes, number(times)) for sizes, times in products.items()] or [ZERO])
+
+
+def _sum(terms: list[Formula]) -> Formula:
+    """By halves, which keeps the tree shallow."""
+    half = len(terms) // 2
+    return combine("+", _sum(terms[:half]), _sum(terms[half:])) if half else terms[0]
 
 
 def count_by_part(construction: Construction, sizes: Mapping[str, int]) -> dict[str, int]:

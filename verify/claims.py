@@ -1,0 +1,58 @@
+"""A user's own closed form or inequality for M, decided for all the sizes that a construction admits."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import sympy
+
+from ..constructions.blocks.construction import Construction
+from ..constructions.formulas import Comparison
+from ..symbolic.count import count_formula, to_sympy
+from ..symbolic.equalities import difference, solve_equalities
+from .inequalities import Domain, decide
+from .kernel import Obligation, Statement
+from .slacks import Point
+
+LOWEST = {"V": 2, "c": 0}  # V counts one token or more, and BOS. Every other size starts at 1.
+
+
+def prove_claims(construction: Construction, claims: Sequence[Comparison]) -> list[Obligation]:
+    """One obligation for each claim, with the ids `claim.0`, `claim.1` and so on.
+
+    A claim is `proved` by a solver for all admissible sizes, or `refuted` by integer sizes at which plain arithmetic
+    shows it false. Raises `InputError` if the construction admits no sizes.
+    """
+    return prove_claims_in(domain_of(construction), claims)
+
+
+def domain_of(construction: Construction, further: Sequence[Comparison] = ()) -> Domain:
+    """The admissible sizes that also meet `further` conditions, which may bring in more names, with their M."""
+    names = [*construction.sizes, *(() if construction.ends is None else ("V",))]
+    names += sorted({name for left, _, right in further for name in left.names | right.names} - {*names})
+    conditions, count = (*further, *construction.conditions), count_formula(construction.blocks())
+    return Domain({name: LOWEST.get(name, 1) for name in names}, conditions, {"M": count})
+
+
+def prove_claims_in(domain: Domain, claims: Sequence[Comparison]) -> list[Obligation]:
+    return [prove_claim(Statement(f"claim.{i}", str(claim)), claim, domain) for i, claim in enumerate(claims)]
+
+
+def prove_claim(statement: Statement, claim: Comparison, domain: Domain) -> Obligation:
+    return decide(statement, claim, domain, partial(_explain, claim, domain))
+
+
+def _explain(claim: Comparison, domain: Domain, point: Point) -> str:
+    sizes, values = ", ".join(f"{name} = {size}" for name, size in point.items()), domain.completed(point)
+    try:
+        left, right = (_shown(side.value(values)) for side in (claim.left, claim.right))
+    except ZeroDivisionError:
+        return f"it divides by 0 at {sizes}"
+    known = solve_equalities(domain.conditions)
+    derived = {name: sympy.expand(to_sympy(formula).xreplace(known)) for name, formula in domain.derived.items()}
+    return f"left - right = {difference(claim, known, **derived)}; at {sizes}, the sides are {left} and {right}"
+
+
+def _shown(value: int) -> str:
+    """Python refuses to print an integer of over 4,300 digits."""
+    exact = sympy.Rational(value)
+    return str(exact if max(exact.p.bit_length(), exact.q.bit_length()) < 1_000 else exact.evalf(15))
