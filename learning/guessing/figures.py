@@ -72,6 +72,8 @@ def _guesses(axes: Axes, report: LearningReport) -> None:
     for width, colour in zip(report.widths, _colours(report), strict=True):
         medians = [point.median_guesses or math.nan for point in width.curve]
         axes.plot([p.samples for p in width.curve], medians, "o-", ms=4, color=colour, label=_label(width))
+        if spent := [point.samples for point in width.curve if point.median_guesses is None]:
+            axes.plot(spent, [report.budget] * len(spent), "^", color=colour, label=f"{_label(width)}: budget spent")
         if width.hits:
             axes.axhline(math.log(2) / width.p_tilde.estimate, color=colour, linestyle="--", linewidth=1)
     axes.axhline(report.budget, color="black", linewidth=1, label="budget")

@@ -2,8 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
+import os
 import queue
+import threading
+import time
 import warnings
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import CancelledError, Future
@@ -29,14 +33,15 @@ class SweepError(NarrowproofError, RuntimeError):
 def run_locally(
     function: CellFunction, cells: Mapping[str, Json], folder: Path, device: str, workers: int
 ) -> Generator[Stored, None, None]:
-    """Each process stores its own cells, so that a cell is safe even if the parent is killed."""
+    """Each process stores its own cells, so that a finished cell is safe whichever process is killed."""
     from joblib import Parallel, delayed
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     parallel = Parallel(
         min(workers, len(cells)), backend="loky", batch_size=1, pre_dispatch="n_jobs", return_as="generator_unordered"
     )
-    jobs = (delayed(_run_and_save)(function, name, config, folder, device) for name, config in cells.items())
+    parent = os.getpid()
+    jobs = (delayed(_run_and_save)(function, name, config, folder, device, parent) for name, config in cells.items())
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)  # joblib's note on being stopped early
@@ -45,9 +50,24 @@ def run_locally(
         raise SweepError("a worker was killed, perhaps for lack of memory") from error
 
 
-def _run_and_save(function: CellFunction, name: str, config: Json, folder: Path, device: str) -> Stored:
+def _run_and_save(function: CellFunction, name: str, config: Json, folder: Path, device: str, parent: int) -> Stored:
+    if os.getpid() != parent:
+        _end_with_parent()
     record = run_cell(function, config, device)
     return name, record, save(folder, name, record)
+
+
+@functools.cache
+def _end_with_parent() -> None:
+    """The workers of a killed sweep would otherwise keep their memory, and their GPU."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def run_on_dask(
@@ -95,9 +115,9 @@ def _connect(scheduler: str) -> Generator[Any, None, None]:
     require_extra("cluster", "distributed")
     from distributed import Client
 
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL)  # it would print tracebacks for what we report in one line
+    levels = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)  # it would print tracebacks for what we report in one line
     try:
         try:
             client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -112,7 +132,8 @@ def _connect(scheduler: str) -> Generator[Any, None, None]:
             with contextlib.suppress(OSError):
                 client.close()
     finally:
-        log.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 def _count_workers(client: Any, scheduler: str) -> int:

@@ -23,7 +23,7 @@ TINY = {"widths": [2], "max_len": 3, "samples": 16, "trials": 2, "budget": 100, 
 
 
 def test_majority_is_learned_at_three_widths_within_the_bounds(tmp_path):
-    sizes = {"max_len": 4, "embedding": "paper"}
+    sizes = {"max_len": 4, "embedding": "tight"}
     report = learn(
         "majority", **sizes, widths=[2, 4, 6], trials=4, guesses=100_000, certifier=certify, out=tmp_path, figures=False
     )
@@ -35,10 +35,10 @@ def test_majority_is_learned_at_three_widths_within_the_bounds(tmp_path):
         assert {value for tensor in model.tensors.values() for value in tensor.flat} <= set(report.weights)
         for word in itertools.chain(*(itertools.product("ab", repeat=length) for length in range(5))):
             assert (forward(model, word).readout[-1] > 1e-9) == (word.count("a") > word.count("b"))
-    assert "does not fit: it has width 4" in report.widths[0].certified.reason
+    assert "too small for the teacher at width=2" in report.widths[0].certified.reason
     proof = certify("majority", **sizes, width=6, layers=1, q=len(report.weights))
     bound = report.widths[2].certified
-    assert (bound.pinned, bound.samples, bound.embedding) == (proof.pinned, proof.samples, "paper")
+    assert (bound.pinned, bound.samples, bound.embedding) == (proof.pinned, proof.samples, "tight")
 
 
 def exact_share_of_width_1(weights, words):
@@ -107,7 +107,8 @@ def test_no_bound_is_shown_for_a_learner_that_it_does_not_cover():
 
     assert reason() is None
     assert reason(weights=(-1, 0, 1, 2)) == "the weight set lacks values that the proof pins: -0.5, 1.5"
-    assert reason(d_k=1) == "the teacher does not fit: it has d_k 2"
+    assert "too small for the teacher at d_k=1" in reason(d_k=1)
+    assert "reads positions" in reason("aa-star")
     assert reason(certifier=undecided) == "the verdict of certify is unknown"
 
 

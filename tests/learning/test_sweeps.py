@@ -163,12 +163,14 @@ from narrowproof.learning.sweeps import run_sweep
 assert not {{"torch", "distributed", "lark", "z3"}} & sys.modules.keys()
 from narrowproof.learning.guessing import learn
 assert "z3" not in sys.modules
-learn("majority", **{EXPERIMENT}, out=sys.argv[1], progress=lambda p: p.done == 3 and os.kill(os.getpid(), 9))
+learn("majority", **{EXPERIMENT}, out=sys.argv[1], workers=2, progress=lambda p: p.done == 2 and os.kill(os.getpid(), 9))
 """
-    assert subprocess.run([sys.executable, "-c", script, tmp_path / "killed"]).returncode == -signal.SIGKILL
+    # The workers hold the pipes, so this returns only when they have ended too.
+    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "killed"], capture_output=True, timeout=200)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
     seen = []
     resumed = learn("majority", **EXPERIMENT, out=tmp_path / "killed", progress=seen.append)
-    assert seen[0] == Progress(done=3, total=8, skipped=3)
+    assert 2 <= seen[0].skipped < seen[0].total == 8
     assert resumed.widths == learn("majority", **EXPERIMENT, out=tmp_path / "whole").widths
     assert results(load_sweep(tmp_path / "killed")) == results(load_sweep(tmp_path / "whole"))
 

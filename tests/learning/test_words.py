@@ -47,6 +47,7 @@ def test_probabilities(name, expected):
         *map(load_program, ["dyck1", "majority", "anbncn", "tomita7", "alternating:3", "dyck1-depth:2"]),
         parse('#alphabet "a" "b"\nx = "b" && 2 >= #"a" + #("b" && #"a" == 1)'),
         parse('#alphabet "a" "b"\nx = #"a" - #"b" < 2'),
+        *map(load_program, ["tomita4", "aa-star", "contains-ab"]),
     ],
     ids=lambda program: program.name,
 )
