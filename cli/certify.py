@@ -46,9 +46,13 @@ def certify(
     as_json: options.Json = False,
 ) -> int:
     """Prove how many samples a Transformer needs to learn a program."""
-    from .. import verify
+    from ..verify.solvers import solving, start_early
 
-    report = verify.certify(
+    with solving(solver, timeout):
+        start_early()
+    from ..verify.certifying import certify
+
+    report = certify(
         program,
         width=width,
         layers=layers,

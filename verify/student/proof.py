@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...constructions.blocks.construction import Construction
-from ..kernel import Obligation, Statement, Witness
+from ..kernel import Obligation, Statement, Verdict, Witness
 from ..smt import Query
 from .counterexample import Counterexample
 from .queries import Setting, Step, layer_step, link_step, readout_step
@@ -14,6 +14,12 @@ from .search import find_counterexample
 from .sizes import Admitted, UndecidedSizesError, admitted
 
 _CLAIMS = {"student.embedding": "embedding", "student.induction": "before", "student.readout": "readout"}
+_HINTS = {
+    "embedding": "The pattern of embed does not give the first layer's before",
+    "after": "The block laws do not take before to after",
+    "before": "Some group's after promises less than the next layer's before needs",
+    "readout": "The last after promises too little for this readout",
+}
 
 
 class Proof(NamedTuple):
@@ -44,7 +50,12 @@ def prove_construction(construction: Construction, *, search: bool = True) -> Pr
     for statement, steps in planned:
         suspects = sorted(steps, key=lambda index: steps[index].promising)
         queries = _numbered(statement.id.replace(".", "-"), sizes, steps.values())
-        obligations.append(statement.by_solver(queries, partial(refute, _CLAIMS.get(statement.id, "after"), suspects)))
+        claim = _CLAIMS.get(statement.id, "after")
+        done = statement.by_solver(queries, partial(refute, claim, suspects))
+        if done.verdict is Verdict.UNKNOWN and not steps[suspects[0]].promising:
+            reason = f"{done.evidence}. {_HINTS[claim]}, and no counterexample was found"
+            done = statement.unproved(reason, queries=done.queries)
+        obligations.append(done)
     return Proof(obligations, found[0] if found else None)
 
 
