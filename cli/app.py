@@ -49,7 +49,7 @@ def invoke(arguments: Sequence[str]) -> int:
         from ..constructions.errors import NarrowproofError
 
         code = EXIT_CODES["error"]
-        if isinstance(error, typer.TyperException):
+        if hasattr(error, "format_message"):  # a usage error, whose class depends on the version of Typer
             message = f"{error.format_message()} (see --help)"
         elif isinstance(error, NarrowproofError):
             message = str(error)

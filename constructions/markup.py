@@ -32,7 +32,9 @@ def table(header: Iterable[object], rows: Iterable[Iterable[object]], caption: o
     def row(entries: Iterable[object], header: bool = False) -> Html:
         return tag("tr", [entry if _is_cell(entry) else _cell_of(entry, header) for entry in entries])
 
-    title = [] if caption is None else tag("caption", caption, style="text-align:left;font-weight:bold;white-space:nowrap")
+    title = (
+        [] if caption is None else tag("caption", caption, style="text-align:left;font-weight:bold;white-space:nowrap")
+    )
     body = [row(header, True), *map(row, rows)]
     return tag("table", title, body, style="border-collapse:collapse;margin:0 16px 12px 0")
 

@@ -4,8 +4,6 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from narrowproof.verify import certify
-
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run in two processes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -23,6 +21,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def pristine(tmp_path_factory):
+    from narrowproof.verify import certify  # here, so that the spectral tests run without Z3 and Lark
+
     folder = tmp_path_factory.mktemp("pristine")
     certify("dyck1", width=12, layers=4, heads=2, max_len=64, embedding="paper", out=folder, save_student=True)
     return folder

@@ -3,8 +3,10 @@
 from .certificate.record import Bound
 from .certifying import certify
 from .checking import check
+from .equivalence import Comparison, Difference, equiv
 from .floats import float_lengths
 from .kernel import Obligation, Verdict
+from .lens import Export, Lens, export, load_lens
 from .report import Report
 from .running import Answer, Score, Trace, run, score
 from .student.advice import Change
@@ -15,8 +17,12 @@ __all__ = [
     "Answer",
     "Bound",
     "Change",
+    "Comparison",
     "ConstructionReport",
     "Counterexample",
+    "Difference",
+    "Export",
+    "Lens",
     "Obligation",
     "Report",
     "Score",
@@ -25,7 +31,10 @@ __all__ = [
     "certify",
     "check",
     "check_construction",
+    "equiv",
+    "export",
     "float_lengths",
+    "load_lens",
     "run",
     "score",
 ]

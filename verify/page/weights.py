@@ -18,7 +18,12 @@ def weight_maps(teacher: Transformer, names: Sequence[str]) -> Html:
     channels = [f"{i} {names[i]}" if i < len(names) else str(i) for i in range(sizes.width)]
     first = [*_map("embed", tensors["embed"], [*teacher.alphabet, "BOS"], channels)]
     if teacher.period:
-        first += _map("positions", tensors["positions"], [f"i mod {teacher.period} = {i}" for i in range(teacher.period)], channels)
+        first += _map(
+            "positions",
+            tensors["positions"],
+            [f"i mod {teacher.period} = {i}" for i in range(teacher.period)],
+            channels,
+        )
     parts = [side_by_side(first)]
     for index in range(min(sizes.layers, MAX_LAYERS)):
         parts += [tag("h3", f"Layer {index}"), side_by_side(_layer(teacher, index, channels))]
@@ -30,7 +35,9 @@ def weight_maps(teacher: Transformer, names: Sequence[str]) -> Html:
 
 def _layer(teacher: Transformer, index: int, channels: list[str]) -> Iterator[Html]:
     sizes, weights = teacher.sizes, teacher.layer(index)
-    values, units = ([f"{name} {i}" for i in range(size)] for name, size in (("value", sizes.d_k), ("unit", sizes.d_ff)))
+    values, units = (
+        [f"{name} {i}" for i in range(size)] for name, size in (("value", sizes.d_k), ("unit", sizes.d_ff))
+    )
     for head, output in enumerate(np.split(weights["W_O"], sizes.heads)):
         offset = teacher.architecture.offset(head)
         which = f", head {head}" * (sizes.heads > 1) + (f" at {offset} back" if offset is not None else "")
