@@ -162,3 +162,15 @@ def test_a_group_that_never_has_a_layer_is_an_error():
 )
 def test_rounded_pins_refute_nothing(one):
     assert verdict("lemma-b2", (FACTOR, f"({one}) * {FACTOR}")) != "refuted"
+
+
+def test_a_fault_that_needs_two_spare_blocks_at_once_under_assumptions():
+    freed = ('W_V = [["zero", "zero"]', 'W_V = [["zero", "free"]')
+    assert verdict("lemma-b2", freed, assume=["h <= h_star + 1", "d <= 2"]) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "expected"), [("(h * d_k + d_ff + 1) * d_star", "proved"), ("d * d_star", "refuted")]
+)
+def test_a_files_claims_are_checked(claim, expected):
+    assert verdict("weak-identity", ("title =", f'claims = ["M == {claim}"]\ntitle =')) == expected

@@ -18,12 +18,8 @@ def weight_maps(teacher: Transformer, names: Sequence[str]) -> Html:
     channels = [f"{i} {names[i]}" if i < len(names) else str(i) for i in range(sizes.width)]
     first = [*_map("embed", tensors["embed"], [*teacher.alphabet, "BOS"], channels)]
     if teacher.period:
-        first += _map(
-            "positions",
-            tensors["positions"],
-            [f"i mod {teacher.period} = {i}" for i in range(teacher.period)],
-            channels,
-        )
+        remainders = [f"i mod {teacher.period} = {i}" for i in range(teacher.period)]
+        first += _map("positions", tensors["positions"], remainders, channels)
     parts = [side_by_side(first)]
     for index in range(min(sizes.layers, MAX_LAYERS)):
         parts += [tag("h3", f"Layer {index}"), side_by_side(_layer(teacher, index, channels))]

@@ -12,7 +12,7 @@ from ...constructions.blocks.groups import flattened
 from ...constructions.errors import InputError
 from ...constructions.formulas import symbol
 from ...constructions.inputs import StrPath
-from ..kernel import Obligation, Statement, Verdict, overall
+from ..kernel import Obligation, Verdict, overall
 from ..solvers import solving
 from . import advice
 from .advice import Change
@@ -87,7 +87,10 @@ def check_construction(
         verdict = overall([obligation.verdict for obligation in obligations])
         mends = advice.mends(construction) if advise and verdict is Verdict.REFUTED else []
         unnecessary = advice.unnecessary_pins(construction) if advise and verdict is Verdict.PROVED else []
-        obligations += [Statement("claim", str(claim)).unproved("no prover") for claim in file.claims]
+        if file.claims:
+            from ..claims import prove_claims  # only a claim needs SymPy
+
+            obligations += prove_claims(construction, file.claims)
     return ConstructionReport(file, tuple(obligations), example, tuple(mends), tuple(unnecessary), path)
 
 

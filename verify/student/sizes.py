@@ -107,16 +107,17 @@ def _varied(names: Sequence[str], conditions: Sequence[Comparison], seed: int) -
     if (example := find_example(names, conditions)) is None:
         raise InputError(f"no sizes meet the assumptions, so there is nothing to prove: {_clash(names, conditions)}")
     kept, space = list[Comparison](), SizeSpace(names, conditions)
-    for name, value in wished.items():
-        wish = Comparison(symbol(name), "==", number(max(1, value)))
-        if meets(direct := example | {name: value}, conditions):
-            example = direct
-        else:
-            bounds = [Comparison(symbol(other), "<=", number(max(_BOUNDS[0], *example.values()))) for other in names]
+    larger = [Comparison(symbol(name), ">", symbol(f"{name}_star")) for name in names[::2]]
+    generator.shuffle(larger)
+    for wish in (*larger, *(Comparison(symbol(name), "==", number(max(1, size))) for name, size in wished.items())):
+        direct = example | {wish.left.args[0]: int(wish.right.value(example)) + (wish.relation == ">")}
+        if not wish.holds(example) and not meets(direct, [*conditions, *kept]):
+            bounds = [Comparison(symbol(name), "<=", number(max(_BOUNDS[0], *example.values()) + 1)) for name in names]
             reply = ask(space.search([*kept, wish, *bounds]), names, solver=settings().solvers[0], seconds=2)
-            if reply.status != "sat" or not meets(other := {k: int(v) for k, v in reply.values.items()}, conditions):
+            direct = {name: int(size) for name, size in reply.values.items()}
+            if reply.status != "sat" or not meets(direct, conditions):
                 continue
-            example = other
+        example = example if wish.holds(example) else direct
         kept.append(wish)
     return example
 
