@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,16 +14,23 @@ from ..transformer.architecture import CHOICES, Architecture, require_choice
 from ..transformer.model import GAINS, LAYER_TENSORS
 from .axes import AXES, HEAD_TENSORS, SPLIT_AXES
 from .construction import EPS, MAX_ASSUMPTIONS, Construction
-from .groups import LayerGroup, PatternError, at, fault
+from .groups import LayerGroup, PatternError, at, fault, require_keys
+from .toml_text import MAX_FILE_BYTES, find_line, read_toml
 
 VERSION = 1
-MAX_FILE_BYTES = 100_000
-MAX_LINE = 4_000
 MAX_GROUPS = 32
 
 _LAYER_KEYS = ("reference", "stream", "weights", "extra_heads")
 _KEYS = ("version", "title", "expect", "assume", "claims", "architecture", "blocks", "teacher", "ends", "layers")
-_TYPOGRAPHY = str.maketrans("“”„\u2018\u2019\xa0\u202f", '"""\'\'  ')
+_SETTINGS = (*CHOICES, "eps", "student_eps", "gains", "separate_values")
+_HOMES = {  # where the keys belong that are often put in another table
+    **dict.fromkeys(_KEYS[:5], "above the first table"),
+    **dict.fromkeys(("reference", "repeat"), "above the first table, or in a whole model right under [[layers]]"),
+    **dict.fromkeys(_SETTINGS, "under [architecture]"),
+    **dict.fromkeys(("before", "after"), "under [stream]"),
+    **dict.fromkeys(map(str.lower, LAYER_TENSORS + GAINS), "under [weights]"),
+    **{table: f"under [layers.{table}] in a whole model" for table in _LAYER_KEYS[1:]},
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class ConstructionFile:
 
     def line(self, table: str = "", key: str = "", group: int | None = None) -> int | None:
         """The line of a key, or else of its table. `group` counts the [[layers]] from 0."""
-        return _line(self.text, table, key, None if self.construction.ends is None else group)
+        return find_line(self.text, table, key, None if self.construction.ends is None else group)
 
 
 def load_construction(path: StrPath) -> ConstructionFile:
@@ -52,7 +58,7 @@ def parse_construction(text: str, name: str = "<construction>") -> ConstructionF
     text = clean_text(text)
     reader = _Reader(text, name)
     with reader.located():
-        return reader.read(_toml(text))
+        return reader.read(read_toml(text))
 
 
 def parse_claims(claims: Any, construction: Construction) -> tuple[Comparison, ...]:
@@ -79,25 +85,26 @@ class _Reader:
             raise
         except InputError as error:
             found = re.search(r"\(at line (\d+),", str(error))
-            line = _line(self._text, error.table, error.key, group) if isinstance(error, PatternError) else None
+            line = find_line(self._text, error.table, error.key, group) if isinstance(error, PatternError) else None
             line = line or (found and int(found[1]))
             raise _LocatedError(f"{self._name}{f':{line}' if line else ''}: {error}") from None
 
     def read(self, document: dict[str, Any]) -> ConstructionFile:
-        if (version := document.get("version", VERSION)) != VERSION:
-            raise fault("", "version", f"has format version {brief(version)}; upgrade narrowproof to read it")
+        _require_our_format(document)
         whole = any(key.lower() == "layers" for key in document)
         top = _table(document, "", _KEYS if whole else (*_LAYER_KEYS, *_KEYS))
         if ("ends" in top) != whole:
             raise fault("ends", "", "a whole model has both [ends] and [[layers]], and one layer has neither")
         if (expect := _word(top.get("expect", "proved"))) not in ("proved", "refuted"):
-            raise fault("", "expect", f"expect={brief(expect)} must be 'proved' or 'refuted'")
+            hint = suggestion(str(expect), ("proved", "refuted"))
+            raise fault("", "expect", f"expect={brief(expect)} must be 'proved' or 'refuted'{hint}")
+        if not isinstance(title := top.get("title", ""), str):
+            raise fault("", "title", "title must be text, in quotes")
         layers = top.get("layers", [{key: top[key] for key in _LAYER_KEYS if key in top}])
         if not isinstance(layers, list) or not 0 < len(layers) <= MAX_GROUPS:
             raise fault("layers", "", f"write 1 to {MAX_GROUPS} groups of layers, each under [[layers]]")
 
-        settings = (*CHOICES, "eps", "student_eps", "gains", "separate_values")
-        model = _table(top.get("architecture", {}), "architecture", settings)
+        model = _table(top.get("architecture", {}), "architecture", _SETTINGS)
         splits = _table(top.get("blocks", {}), "blocks", SPLIT_AXES)
         if _flag(model, "separate_values", "d_v" in splits):
             splits.setdefault("d_v", ["d_v_star", "d_v - d_v_star"])
@@ -128,27 +135,27 @@ class _Reader:
         zero = _table(top.get("teacher", {}), "teacher", ("zero",)).get("zero", [])
         if not isinstance(zero, list):
             raise fault("teacher", "zero", 'zero must list tensors of the teacher, such as ["W_Q"]')
-        construction = construction.given_zero(*_table(dict.fromkeys(map(str, zero)), "teacher", LAYER_TENSORS))
+        proper = {tensor.lower(): tensor for tensor in LAYER_TENSORS}
+        tensors = [proper.get(_word(str(name)), name) for name in zero]
+        at("teacher", "zero", require_keys, "teacher", tensors, LAYER_TENSORS)
+        construction = construction.given_zero(*tensors)
         claims = at("", "claims", parse_claims, top.get("claims", []), construction)
-        return ConstructionFile(construction, expect, claims, str(top.get("title", "")), self._text)
+        return ConstructionFile(construction, expect, claims, title, self._text)
 
 
 class _LocatedError(InputError):
     pass
 
 
-def _toml(text: str) -> dict[str, Any]:
-    if len(text) > MAX_FILE_BYTES or max(map(len, text.split("\n"))) > MAX_LINE:
-        raise InputError(f"is past the limit of {MAX_FILE_BYTES:,} characters, or of {MAX_LINE:,} in a line")
-    try:
-        try:
-            return tomllib.loads(text, parse_float=str)
-        except tomllib.TOMLDecodeError:
-            return tomllib.loads(text.translate(_TYPOGRAPHY), parse_float=str)
-    except ValueError as error:
-        raise InputError(f"is not TOML: {error}; words such as teacher go in quotes") from None
-    except RecursionError:
-        raise InputError("nests too deeply to be a construction") from None
+def _require_our_format(document: dict[str, Any]) -> None:
+    """This comes first, since another version, or another tool, has other keys."""
+    for version in (value for key, value in document.items() if key.lower() == "version"):
+        if type(version) is int and version > VERSION:
+            raise fault("", "version", f"has format version {version}; upgrade narrowproof to read it")
+        if str(version) not in ("1", "1.0"):
+            raise fault("", "version", f"version={brief(version)} is no version of this format; write version = 1")
+    if not document:
+        raise InputError('is empty; a construction starts with a line such as reference = "teacher"')
 
 
 def _table(given: Any, name: str, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -160,8 +167,8 @@ def _table(given: Any, name: str, keys: tuple[str, ...]) -> dict[str, Any]:
         if key.lower() not in proper:
             near = suggestion(key.lower(), proper).split("'")
             hint = f"; did you mean {proper[near[1]]!r}?" if near[1:] else f"; choose from: {', '.join(keys)}"
-            if name and key.lower() in (*_KEYS, "reference"):
-                hint = f"; put it above the first table, since TOML reads it as part of [{name}]"
+            if key.lower() in _HOMES:
+                hint = f"; put it {_HOMES[key.lower()]}"
             raise fault(name, key, f"{brief(key)} is not a key{f' of [{name}]' if name else ''}{hint}")
         if proper[key.lower()] in found:
             raise fault(name, key, f"{proper[key.lower()]} is given twice")
@@ -172,7 +179,7 @@ def _table(given: Any, name: str, keys: tuple[str, ...]) -> dict[str, Any]:
 def _layer_tables(given: Any) -> dict[str, Any]:
     layer = _table(given, "layers", (*_LAYER_KEYS, "repeat"))
     if "reference" not in layer:
-        raise fault("", "", 'reference is missing; write reference = "teacher" or "identity" above the tables')
+        raise fault("", "", 'reference is missing; put reference = "teacher" or "identity" ' + _HOMES["reference"])
     layer["stream"] = _table(layer.get("stream", {}), "stream", ("before", "after"))
     if len(layer["stream"]) < 2:
         raise fault("stream", "", '[stream] needs before and after, such as before = ["teacher", "zero"]')
@@ -229,20 +236,3 @@ def _word(value: Any) -> Any:
 
 def _text(value: Any) -> Any:
     return str(value) if type(value) is int else value
-
-
-def _line(text: str, table: str, key: str, group: int | None) -> int | None:
-    """A best guess, from lines of the form [table] and key = ..."""
-    current, seen, fallback = "", -1, None
-    for number, line in enumerate(text.lower().split("\n"), 1):
-        header = re.match(r"\s*\[\[?\s*([\w. ]+?)\s*\]\]?\s*(#|$)", line)
-        seen += bool(header and header[1] == "layers")
-        current = header[1].removeprefix("layers.") if header else current
-        if group is not None and seen != group and table != "blocks":
-            continue
-        inside = current == table or (not table and current in ("layers", "ends"))
-        if key and inside and re.match(rf"""\s*["']?{re.escape(key.lower())}["']?\s*=""", line):
-            return number
-        if header and (inside or current == key.lower()):
-            fallback = fallback or number
-    return fallback
