@@ -1,56 +1,72 @@
 """narrowproof check"""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 from typer import Argument, Option
 
 from . import options
-from .output import (
-    EXIT_CODES,
-    print_assumptions,
-    print_error,
-    print_json,
-    print_line,
-    print_obligations,
-    print_verdict,
-    to_shown,
-)
+from .output import EXIT_CODES, FAULT, print_error, print_json
+
+_EXIT_CODES = {**EXIT_CODES, "passed": EXIT_CODES["proved"], "failed": EXIT_CODES["refuted"], "fault": FAULT}
 
 
 def check(
-    paths: Annotated[list[str], Argument(help="Certificate folders.")],
+    paths: Annotated[list[str], Argument(help="Construction files, certificate folders, or folders of either.")],
     program: Annotated[
         str | None, Option(metavar="FILE", help="Also fail if a certificate is for another program than this.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="A name or path to pass over in folders. May be repeated.")
+    ] = None,
+    solver: options.Solver = "z3",
+    timeout: options.Timeout = 60,
+    jobs: Annotated[int | None, Option("--jobs", "-j", help="The number of processes. Default: one a core.")] = None,
+    advice: Annotated[bool, Option(help="Look for changes that mend a construction, and for needless pins.")] = True,
+    save_counterexamples: Annotated[
+        str | None, Option(metavar="DIR", help="Save each counterexample's weights in DIR/NAME, for NAME.toml.")
+    ] = None,
+    junit: Annotated[str | None, Option(metavar="FILE", help="Also write a report in JUnit XML.")] = None,
+    github: Annotated[bool, Option("--github", help="Also print annotations for GitHub Actions.")] = False,
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Of several inputs, show those that pass in full.")
+    ] = False,
     as_json: options.Json = False,
 ) -> int:
-    """Prove and count certificates afresh."""
-    from .. import constructions, verify
-    from ..verify.kernel import overall
+    """Prove block constructions for all sizes, and certificates afresh."""
+    from ..constructions.errors import InputError
+    from ..constructions.outputs import write_text
+    from ..verify.ci.finding import find_inputs
+    from ..verify.ci.junit import report_file
+    from ..verify.ci.running import check_all
+    from .check_display import commands_stopped, print_annotations, print_result, print_summary
 
-    expected = None if program is None else constructions.load_program(program)
-    results = []
-    for path in paths:
-        try:
-            results.append({**to_shown(verify.check(path, program=expected)), "path": path})
-        except constructions.NarrowproofError as error:
-            results.append({"path": path, "verdict": "error", "error": str(error)})
-            print_error(str(error))
-        if not as_json:
-            _print_result(results[-1])
-    verdict = overall([verify.Verdict(result["verdict"]) for result in results])
+    report = None if junit is None else report_file(junit)
+    compact = not (verbose or as_json) and len(find_inputs(paths, exclude or ())) > 1
+    with commands_stopped(github, as_json):
+        checked = check_all(
+            paths,
+            program=program,
+            exclude=exclude or (),
+            advise="failures" if advice and compact else advice,  # the rest of the advice would not be shown
+            solver=solver,
+            timeout=timeout,
+            jobs=jobs,
+            save_counterexamples=save_counterexamples,
+            on_result=partial(print_result, compact=compact, only_errors=as_json),
+        )
+        if not as_json and len(checked.results) > 1:
+            print_summary(checked.results)
+    if github:
+        print_annotations(checked.to_annotations(), as_json)
+    shown, code = checked.to_json(), _EXIT_CODES[checked.outcome]
+    try:
+        if report is not None:
+            write_text(report, checked.to_junit())
+    except InputError as error:
+        print_error(str(error))
+        shown |= {"verdict": "error", "passed": False, "error": str(error)}
+        code = FAULT if code == FAULT else EXIT_CODES["error"]
     if as_json:
-        print_json({"verdict": verdict.value, "results": results})
-    return EXIT_CODES[verdict]
-
-
-def _print_result(shown: dict[str, Any]) -> None:
-    print_verdict(shown["verdict"], shown["path"])
-    if shown["verdict"] == "error":
-        return
-    print_obligations(shown["obligations"])
-    if shown["verdict"] == "proved":
-        sizes = ", ".join(f"{name} {size:,}" for name, size in shown["student"].items())
-        print_line(f"M = {shown['pinned']:,} at {sizes}")
-        print_line(f"N = {shown['samples']:,} at eps = {shown['eps']} and delta = {shown['delta']}")
-    print_assumptions(shown)
+        print_json(shown)
+    return code

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from ..constructions.errors import InputError
 from ..constructions.inputs import StrPath
 from .solvers import solving
-from .student.checking import ConstructionReport, check_construction
 
 if TYPE_CHECKING:
     from ..constructions.crasp.program import Program
     from .report import Report
+    from .student.checking import ConstructionReport
 
 
 def check(
@@ -28,10 +28,14 @@ def check(
     """
     if path == "":  # an unset variable in a script, which must not pass for the current folder
         raise InputError("the path is empty; name a certificate folder or a construction file")
+    if Path(path).suffix.lower() in (".cr", ".crasp") and is_construction_file(path):
+        raise InputError(f"{path}: is a program; certify --out makes a certificate of it, which check then takes")
+    # The provers load late, so that a solver can start meanwhile. Only a certificate needs the parser and SymPy.
     with solving(solver, timeout):
         if is_construction_file(path):
+            from .student.checking import check_construction
+
             return check_construction(path, advise=advise)
-        # Only a certificate needs the parser and SymPy.
         from ..constructions.crasp.loading import load_program
         from .certificate.checking import check_certificate
 

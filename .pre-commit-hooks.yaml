@@ -1,0 +1,17 @@
+- id: narrowproof
+  name: narrowproof check
+  description: Prove the construction files that changed.
+  entry: narrowproof check
+  language: python
+  files: '(?i)\.toml$'
+  exclude: '(?i)(^|/)(\.|(cargo|hatch|pixi|poetry|pyproject|ruff|uv)\.toml$)'
+  require_serial: true  # check starts its own processes
+
+- id: narrowproof-folders
+  name: narrowproof check (folders)
+  description: Prove all construction files and certificates in the folders in args, when a file of theirs changes.
+  entry: narrowproof check
+  args: [.]
+  language: python
+  files: '(?i)(\.(toml|cr|crasp|safetensors)|(^|/)certificate\.json)$'
+  pass_filenames: false

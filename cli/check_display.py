@@ -1,0 +1,76 @@
+"""What `check` prints."""
+
+import contextlib
+import sys
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
+
+from ..verify.ci.explaining import findings, printable
+from ..verify.ci.result import CheckResult
+from .output import print_assumptions, print_error, print_line, print_obligations, print_verdict
+
+
+def print_result(result: CheckResult, *, compact: bool, only_errors: bool) -> None:
+    """If `compact`, an input that passes gets one line."""
+    shown = result.details
+    if not only_errors:
+        print_verdict(result.verdict, _label(result))
+        if "obligations" in shown and not (compact and result.passed):
+            _print_report(shown)
+            if compact:
+                print_line()
+        elif "saved" in shown:
+            print_line(f"{'':9}The weights are in {shown['saved']}")
+        sys.stdout.flush()  # a log shows the progress, and errors in their place
+    if "fault" in shown:
+        print(printable(shown["fault"]).rstrip(), file=sys.stderr)
+    if "error" in shown:
+        print_error(shown["error"])
+
+
+def print_summary(results: Sequence[CheckResult]) -> None:
+    names = {"failed": "failed", "unknown": "unknown", "error": "with an error", "fault": "with a fault of narrowproof"}
+    counts = Counter[str](result.outcome for result in results)
+    others = "".join(f", {counts[outcome]:,} {name}" for outcome, name in names.items() if counts[outcome])
+    print_line(f"{counts['passed']:,} of {len(results):,} passed{others}")
+
+
+@contextlib.contextmanager
+def commands_stopped(github: bool, as_json: bool) -> Iterator[None]:
+    """Meanwhile GitHub Actions takes no line for a command, whatever a user's file or its name holds."""
+    token = uuid.uuid4().hex
+    print_annotations([f"::stop-commands::{token}"] * github, as_json)
+    try:
+        yield
+    finally:
+        print_annotations([f"::{token}::"] * github, as_json)
+
+
+def print_annotations(lines: Sequence[str], as_json: bool) -> None:
+    """The runner reads both streams, and with --json the first is taken."""
+    stream: TextIO = sys.stderr if as_json else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    for line in lines:
+        print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def _label(result: CheckResult) -> str:
+    label = result.path + (f":{result.line}" if result.line else "")
+    if title := " ".join(result.details.get("title", "").split()):
+        label += f"  {title}"
+    if result.expect == "refuted":
+        label += "  (as expected)" if result.verdict == "refuted" else '  (FAILED: the file has expect = "refuted")'
+    return label.replace("\n", "\\n")
+
+
+def _print_report(shown: dict[str, Any]) -> None:
+    print_obligations(shown["obligations"])
+    if shown.get("samples") is not None:
+        sizes = ", ".join(f"{name} {size:,}" for name, size in shown["student"].items())
+        print_line(f"M = {shown['pinned']:,} at {sizes}")
+        print_line(f"N = {shown['samples']:,} at eps = {shown['eps']} and delta = {shown['delta']}")
+    if lines := list(findings(shown)):
+        print_line("\n" + "\n".join(lines))
+    print_assumptions(shown)

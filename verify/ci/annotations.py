@@ -1,0 +1,24 @@
+"""Results as workflow commands, which GitHub Actions shows beside the lines at fault."""
+
+import os
+from pathlib import Path
+
+from .explaining import explanation, printable
+from .result import CheckResult
+
+_IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def annotation(result: CheckResult) -> str:
+    """One line, whatever the user's text holds."""
+    title = f"narrowproof: {result.verdict}" + ", not refuted" * (result.verdict == "proved")
+    properties = {"file": _in_repository(result.file), "line": str(result.line or 1), "title": title}
+    listed = ",".join(f"{key}={printable(value).translate(_IN_PROPERTY)}" for key, value in properties.items())
+    return f"::error {listed}::{explanation(result).translate(_IN_MESSAGE)}"
+
+
+def _in_repository(file: str) -> str:
+    """GitHub wants a path from the repository's root, whatever the step's working directory."""
+    path, root = (Path(os.path.abspath(name)) for name in (file, os.environ.get("GITHUB_WORKSPACE", "")))  # noqa: PTH100
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

@@ -1,0 +1,115 @@
+"""Checking one input, so that whatever goes wrong becomes its result."""
+
+import re
+import tempfile
+import time
+import traceback
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from ...constructions.errors import NarrowproofError
+from ...constructions.inputs import StrPath
+from ..checking import check
+from ..kernel import Verdict
+from ..solvers import solving
+from .finding import Input, is_certificate
+from .result import CheckResult, fault_result
+
+if TYPE_CHECKING:
+    from ...constructions.crasp.program import Program
+    from ..report import Report
+    from ..student.checking import ConstructionReport
+
+Advise = bool | Literal["failures"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """The arguments of `check`, and a folder for the counterexample."""
+
+    input: Input
+    program: "Program | StrPath | None" = None
+    advise: Advise = "failures"
+    solver: str | None = None
+    timeout: float | None = None
+    save_to: Path | None = None
+
+
+def run_job(job: Job) -> CheckResult:
+    path, start = job.input.path, time.perf_counter()
+    try:
+        with solving(job.solver, job.timeout):
+            result = _error(path, job.input.error) if job.input.error else _check(job)
+    except NarrowproofError as error:
+        result = _error(path, str(error))
+    except MemoryError:
+        result = _error(path, f"{path}: out of memory")
+    except Exception as error:
+        result = fault_result(path, repr(error), traceback.format_exc())
+    return replace(result, seconds=time.perf_counter() - start)
+
+
+def _check(job: Job) -> CheckResult:
+    from ..student import advice
+    from ..student.checking import ConstructionReport
+
+    path = job.input.path
+    report = check(path, program=job.program, advise=job.advise is True)
+    if not isinstance(report, ConstructionReport):
+        return CheckResult(path, report.verdict, _details(report), str(Path(report.path or path, "certificate.json")))
+    if job.advise == "failures" and report.counterexample and not report.passed:
+        report = replace(report, mends=tuple(advice.mends(report.construction)))
+    details = _details(report) | _save(report, job.save_to)
+    return CheckResult(path, report.verdict, details, path, None if report.passed else _line_to_look_at(report))
+
+
+def _error(path: str, message: str) -> CheckResult:
+    """Messages start with the file at fault, which may be one in a certificate's folder, and often with a line."""
+    spellings = "|".join(map(re.escape, (path, str(Path(path)))))
+    place = re.match(rf"((?:{spellings})(?:[/\\][\w.]+)?):(?:(\d+):)?", message)
+    file, line = place.groups() if place else (path, None)
+    return CheckResult(path, Verdict.ERROR, {"error": message}, file, int(line) if line else None)
+
+
+def _details(report: "Report | ConstructionReport") -> dict[str, Any]:
+    """If the report is `unknown`, its undecided queries go to a new temporary folder."""
+    details = report.to_json()
+    undecided = [query for item in report.obligations if item.verdict == "unknown" for query in item.queries]
+    if report.verdict is Verdict.UNKNOWN and undecided:
+        from ..certificate.folder import write_queries
+
+        details["undecided"] = tempfile.mkdtemp(prefix="narrowproof-undecided-")
+        write_queries(Path(details["undecided"]), undecided)
+    return details
+
+
+def _save(report: "ConstructionReport", folder: Path | None) -> dict[str, str]:
+    """A failure to save is an error beside the verdict, and not in its place."""
+    if folder is None or report.counterexample is None:
+        return {}
+    if is_certificate(folder):
+        return {"error": f"{folder}: is a certificate, whose teacher stays; save the counterexample elsewhere"}
+    try:
+        report.counterexample.save(folder)
+    except NarrowproofError as error:
+        return {"error": str(error)}
+    return {"saved": str(folder)}
+
+
+def _line_to_look_at(report: "ConstructionReport") -> int | None:
+    """That of the first weight that would mend the construction, or else of what the file claims."""
+    file, example = report.file, report.counterexample
+    if report.verdict is Verdict.PROVED:
+        return file.line(key="expect")
+    for mend in report.mends:
+        for old, new in zip(report.construction.blocks(), mend.construction.blocks(), strict=False):
+            if old.fill != new.fill and (line := file.line(old.table, old.tensor, old.group)):
+                return line
+    if example is None:
+        is_proved = all(item.verdict is Verdict.PROVED for item in report.obligations if item.id.startswith("student"))
+        return file.line(key="claims") if is_proved else None
+    claim = example.difference.claim
+    if claim in ("embedding", "readout"):
+        return file.line("ends", "embed" if claim == "embedding" else "readout.w")
+    return file.line("stream", claim, example.group)
