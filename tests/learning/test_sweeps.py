@@ -163,7 +163,8 @@ from narrowproof.learning.sweeps import run_sweep
 assert not {{"torch", "distributed", "lark", "z3"}} & sys.modules.keys()
 from narrowproof.learning.guessing import learn
 assert "z3" not in sys.modules
-learn("majority", **{EXPERIMENT}, out=sys.argv[1], workers=2, progress=lambda p: p.done == 2 and os.kill(os.getpid(), 9))
+kill = lambda progress: progress.done == 2 and os.kill(os.getpid(), 9)
+learn("majority", **{EXPERIMENT}, out=sys.argv[1], workers=2, progress=kill)
 """
     # The workers hold the pipes, so this returns only when they have ended too.
     killed = subprocess.run([sys.executable, "-c", script, tmp_path / "killed"], capture_output=True, timeout=200)
