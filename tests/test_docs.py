@@ -1,9 +1,15 @@
-"""The examples in the manual run, and the README shows real output."""
+"""The examples in the manual run, and the README shows real output.
+
+A command must exit 0, unless its line ends in `  # exits N`. A `toml` block whose first line is `# NAME.toml` is saved
+under that name. A `yaml` block is part of a file in examples/. A `console` block is only shown. Any other block must
+appear in the output so far.
+"""
 
 import re
 import runpy
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -20,14 +26,25 @@ PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README
 def test_examples(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    output = ""
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.M | re.S):
         if language == "sh":
-            for program, *arguments in map(shlex.split, block.splitlines()):
-                assert (program, invoke(arguments)) == ("narrowproof", 0)
+            for line in block.splitlines():
+                command, _, code = line.partition("  # exits ")
+                program, *arguments = shlex.split(command)
+                assert (program, invoke(arguments)) == ("narrowproof", int(code or 0))
         elif language == "python":
             Path("example.py").write_text(block, encoding="utf-8")
             runpy.run_path("example.py")
         elif language == "cr":
             assert certify(parse(block)).verdict == "proved"
-        else:
-            assert block in capsys.readouterr().out
+        elif language == "toml":
+            tomllib.loads(block)
+            if named := re.match(r"# (\S+\.toml)\n", block):
+                Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
+                Path(named[1]).write_text(block, encoding="utf-8")
+        elif language == "yaml":
+            assert any(block in path.read_text(encoding="utf-8") for path in Path("examples").glob("*.y*ml"))
+        elif language != "console":
+            output += "".join(capsys.readouterr())
+            assert block in output

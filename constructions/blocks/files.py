@@ -136,7 +136,7 @@ class _Reader:
         if not isinstance(zero, list):
             raise fault("teacher", "zero", 'zero must list tensors of the teacher, such as ["W_Q"]')
         proper = {tensor.lower(): tensor for tensor in LAYER_TENSORS}
-        tensors = [proper.get(_word(str(name)), name) for name in zero]
+        tensors = [proper.get(name.strip().lower(), name) for name in map(str, zero)]
         at("teacher", "zero", require_keys, "teacher", tensors, LAYER_TENSORS)
         construction = construction.given_zero(*tensors)
         claims = at("", "claims", parse_claims, top.get("claims", []), construction)

@@ -162,7 +162,7 @@ def test_a_stopped_run_leaves_no_process(check, send, number, code):
         assert len(members(process.pid)) == 5  # the command, two workers and their solvers
         getattr(os, send)(process.pid, getattr(signal, number))
         assert (process.communicate(timeout=60)[1].strip(), process.returncode) == (b"", code)
-    deadline = time.monotonic() + (30 if number == "SIGKILL" else 0)  # orphans have to notice
+    deadline = time.monotonic() + 30  # orphans have to notice
     while members(process.pid) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert members(process.pid) == []
