@@ -36,6 +36,15 @@ def test_the_numeric_test_knows_the_gallery(pattern, is_right):
     assert holds(pattern, random.Random(0), 12) is is_right
 
 
+@pytest.mark.parametrize("norm", ["rms", "layer"])
+def test_each_layer_of_the_gallery_under_each_norm(norm):
+    """Few random edits reach the places where the two norms differ."""
+    for start, _ in STARTS:
+        pattern = start | {"architecture": start["architecture"] | {"norm": norm}}
+        verdict = check_construction(parse_construction(to_toml(pattern)), advise=False).verdict
+        assert verdict == ("proved" if holds(pattern, random.Random(0), 12) else "refuted"), to_toml(pattern)
+
+
 def test_no_verdict_is_false(capsys):
     results = (result for result in map(judged, itertools.count()) if result[0] != "error")
     results = list(itertools.islice(results, COUNT))

@@ -198,6 +198,7 @@ def test_rounding_that_a_norm_blows_up_is_no_difference():
 
 
 SMALL, LARGE = random_model(Sizes(2, 1, 1, 1, 1)), random_model(Sizes(3, 2, 1, 1, 1))
+PLACED = Transformer(SMALL.alphabet, {**SMALL.tensors, "positions": np.ones((2, 2))})
 
 
 @pytest.mark.parametrize(
@@ -214,6 +215,7 @@ SMALL, LARGE = random_model(Sizes(2, 1, 1, 1, 1)), random_model(Sizes(3, 2, 1, 1
         (lambda: assert_streams_match(LARGE, SMALL, "a"), "the teacher comes first"),
         (lambda: assert_streams_match(SMALL, LARGE, "a", channels=[1, 1]), "2 different indices"),
         (lambda: assert_streams_match(SMALL, SMALL, "a", LEMMA, layers=[0]), "give it, or else"),
+        (lambda: assert_streams_match(SMALL, PLACED, "a", LEMMA), "rows of positions"),
         (lambda: assert_streams_match(SMALL, SMALL, "a", tolerance=float("nan")), "finite number"),
         (lambda: assert_streams_match(SMALL, SMALL, "a", tolerance=0.1, exact=True), "no tolerance"),
         (lambda: assert_streams_match(SMALL, edited(SMALL, "embed", 0, np.nan), "a"), "NaN"),

@@ -98,6 +98,8 @@ def _require_comparable(
                 f"construction={brief(construction)} must be a Construction, such as a file's .construction"
             )
         require_admissible(construction, teacher, student.sizes)
+        if (student.period, student.has_gains) != (teacher.period, teacher.has_gains):
+            raise InputError("a construction's student has gains, and rows of positions, just as its teacher does")
         if exact and (pin := rounded_pin(construction, teacher, student)):
             raise InputError(
                 f"{pin} is rounded in float64; draw the models with exact=True, or compare with exact=False"

@@ -73,8 +73,6 @@ def _advice(
 def _departure(construction: Construction, teacher: Transformer, student: Transformer) -> str | None:
     """Where the student differs from the construction's own student with the same free weights."""
     names = student.sizes.shapes(len(teacher.alphabet), teacher.period, teacher.has_gains)
-    if (student.period, student.has_gains) != (teacher.period, teacher.has_gains):
-        return "set of tensors"
     free = (student.tensors[name] for name in names)
     proper = build_student(construction, teacher, student.sizes, lambda _: next(free))
     for setting, value in vars(proper.architecture).items():
