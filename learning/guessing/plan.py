@@ -49,7 +49,7 @@ def longer_lengths(test_lengths: Iterable[int], max_len: int) -> tuple[int, ...]
 
 
 def signed_values(*teachers: Transformer) -> list[float]:
-    """0, the teachers' weights and their negatives. With mostly positive weights, nearly every guess is constant."""
+    """0, the teachers' weights and their negatives. Mostly positive weights make right guesses rarer."""
     values = np.concatenate([[0.0], *(tensor.ravel() for teacher in teachers for tensor in teacher.tensors.values())])
     return [float(value) for value in np.union1d(values, -values)]
 
