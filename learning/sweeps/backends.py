@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import logging
 import os
 import queue
@@ -38,10 +37,15 @@ def run_locally(
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     parallel = Parallel(
-        min(workers, len(cells)), backend="loky", batch_size=1, pre_dispatch="n_jobs", return_as="generator_unordered"
+        min(workers, len(cells)),
+        backend="loky",
+        batch_size=1,
+        pre_dispatch="n_jobs",
+        return_as="generator_unordered",
+        initializer=_end_with,
+        initargs=(os.getpid(),),
     )
-    parent = os.getpid()
-    jobs = (delayed(_run_and_save)(function, name, config, folder, device, parent) for name, config in cells.items())
+    jobs = (delayed(_run_and_save)(function, name, config, folder, device) for name, config in cells.items())
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)  # joblib's note on being stopped early
@@ -50,24 +54,21 @@ def run_locally(
         raise SweepError("a worker was killed, perhaps for lack of memory") from error
 
 
-def _run_and_save(function: CellFunction, name: str, config: Json, folder: Path, device: str, parent: int) -> Stored:
-    if os.getpid() != parent:
-        _end_with_parent()
+def _run_and_save(function: CellFunction, name: str, config: Json, folder: Path, device: str) -> Stored:
     record = run_cell(function, config, device)
     return name, record, save(folder, name, record)
 
 
-@functools.cache
-def _end_with_parent() -> None:
+def _end_with(parent: int) -> None:
     """The workers of a killed sweep would otherwise keep their memory, and their GPU."""
-    parent = os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    if os.name == "posix":  # elsewhere an orphan's parent does not change
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def run_on_dask(
