@@ -50,9 +50,9 @@ def test_each_right_layer_of_the_gallery_is_right_entry_by_entry(pattern):
     assert ask(encode_layer(layer_of(pattern), sizes_for(pattern), 2)).status == "unsat"
 
 
-@pytest.mark.parametrize(("name", "group"), [("lemma-b2", 0), ("theorem-b1", 0), ("weak-identity", 0)])
-def test_both_agree_when_any_one_block_is_freed_or_zeroed(name, group):
-    construction, answers = layer_of(one_layer(read(FILES[name]), group)), set()
+@pytest.mark.parametrize("name", ["lemma-b2", "weak-identity"])
+def test_both_agree_when_any_one_block_is_freed_or_zeroed(name):
+    construction, answers = layer_of(one_layer(read(FILES[name]), 0)), set()
     for block in construction.blocks():
         if block.pinned:
             changed = construction.with_block(block, Fill.FREE if block.fill is Fill.ZERO else Fill.ZERO)

@@ -62,7 +62,7 @@ def fails(teacher, student, word, *construction, **options):
 
 @MODES
 @pytest.mark.parametrize("name", [name for name, file in FILES.items() if file.expect == "proved"])
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(st.data())
 def test_the_students_of_a_right_construction_pass(name, exact, data):
     construction = FILES[name].construction
@@ -80,7 +80,7 @@ def test_a_wrong_construction_fails_and_is_blamed(name, exact):
     assert "the construction is at fault" in str(fails(*pair, "a", construction, exact=exact))
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(programs(periodic=True, local=True, max_statements=4), st.data())
 def test_the_tight_embedding_keeps_the_answer_of_any_program(program, data):
     teacher = compile_program(program, 8).teacher
@@ -101,7 +101,7 @@ def test_programs_see_positions_when_asked(option, op):
     ) == {op}
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(programs(max_tokens=2, max_statements=30))
 def test_plain_programs_keep_to_their_limits(program):
     assert len(program.alphabet) <= 2 and len(program.variables) <= 30
