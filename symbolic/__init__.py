@@ -1,6 +1,7 @@
 """Counts and sample bounds, derived with SymPy from a construction."""
 
-from .count import count_pinned, substitute
-from .samples import sample_bound
+from .count import count_parameters, count_pinned, substitute
+from .latex import construction_latex
+from .samples import risk_bound, sample_bound
 
-__all__ = ["count_pinned", "sample_bound", "substitute"]
+__all__ = ["construction_latex", "count_parameters", "count_pinned", "risk_bound", "sample_bound", "substitute"]

@@ -1,21 +1,37 @@
-"""The narrow-teacher paper's closed form, for comparison. Our own M never comes from here."""
+"""The narrow-teacher paper's closed forms, for comparison. Our own M never comes from here."""
 
 import sympy
 
 from ..constructions.blocks.axes import size_values
 from ..constructions.blocks.sizing import shortfalls
 from ..constructions.crasp.program import Op, Program
+from ..constructions.formulas import parse_comparisons, parse_formula
 from ..constructions.transformer.model import Sizes
-from .count import SYMBOLS, substitute
+from .count import SYMBOLS, substitute, to_sympy
+
+_LAYER = (
+    "h_star*(d_star*d_k_star + 2*d_star*d_k) + (h - h_star)*d_star*d_k + d*d_star"
+    " + d*d_ff_star + d_star*d_ff + d + d_ff"
+)
+_WEAK = "(h*d_k + d_ff + 1)*d_star"
+_TEXTS = {
+    "equation_7": f"(d - d_star) + {_LAYER}",
+    "weak_identity": _WEAK,
+    "theorem_b1": f"(d - d_star) + L_star*({_LAYER}) + (L - L_star)*{_WEAK}",
+    "m_crasp": (
+        "(1 + 2*n)*(d - 2*m - c) + n*((2*m + c)**2 + 5*(2*m + c)*d + 2*(2*m + c)) + (L - n)*(2*m + c)*(2*d + 1)"
+    ),
+    "m_theta": "1 + d + L*(h*(3*d*d_k) + d*(h*d_k) + d*d_ff + d_ff*d + d_ff + d)",
+    "m_theta_example": "3*d*d_k + 2*d*d_ff + d_ff + 2*d + 1",
+}
+PRINTED = {name: parse_formula(text, SYMBOLS) for name, text in _TEXTS.items()}
+# Corollary B.2 names the teacher's sizes after the program's.
+PROGRAM_SIZES = tuple(parse_comparisons(text, SYMBOLS)[0] for text in ("d_star == 2*m + c", "L_star == n"))
 
 
 def theorem_b1() -> sympy.Expr:
     """M as Theorem B.1 prints it."""
-    d, L, h, d_k, d_ff = (SYMBOLS[name] for name in ("d", "L", "h", "d_k", "d_ff"))
-    d_s, L_s, h_s, d_k_s, d_ff_s = (SYMBOLS[f"{name}_star"] for name in ("d", "L", "h", "d_k", "d_ff"))
-    attention = h_s * (d_s * d_k_s + 2 * d_s * d_k) + (h - h_s) * d_s * d_k + d * d_s
-    mlp = d * d_ff_s + d_s * d_ff + d + d_ff
-    return (d - d_s) + L_s * (attention + mlp) + (L - L_s) * (h * d_k + d_ff + 1) * d_s
+    return to_sympy(PRINTED["theorem_b1"])
 
 
 def printed_count(width: int, layers: int, student: Sizes) -> int | None:

@@ -23,6 +23,11 @@ def count_pinned(construction: Construction) -> sympy.Expr:
     return sympy.expand(to_sympy(count_formula(construction.blocks())))
 
 
+def count_parameters(construction: Construction) -> sympy.Expr:
+    """The number of all its weights, free ones too."""
+    return sympy.expand(to_sympy(count_formula(block._replace(pinned=True) for block in construction.blocks())))
+
+
 def count_formula(blocks: Iterable[Block]) -> Formula:
     """The weights in those blocks that are pinned, as a sum of products that is not multiplied out."""
     products: Counter[tuple[Formula, ...]] = Counter()

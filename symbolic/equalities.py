@@ -28,16 +28,27 @@ def solve_equalities(conditions: Iterable[Comparison], values: Mapping[str, int]
 
 def difference(comparison: Comparison, known: Mapping[sympy.Symbol, sympy.Expr], **more: sympy.Expr) -> sympy.Expr:
     """The left side minus the right, multiplied out unless that would be too long. `more` gives further names."""
-    symbols = {name: known.get(size, size) for name, size in SYMBOLS.items()} | more
     gap = combine("-", comparison.left, comparison.right)
-    plain = to_sympy(gap, symbols)
-    return sympy.expand(plain) if _terms(gap, symbols) <= MAX_EXPANDED else plain
+    plain = to_sympy(gap, _symbols(known) | more)
+    return sympy.expand(plain) if expanded_length(gap, known, **more) <= MAX_EXPANDED else plain
+
+
+def expanded_length(formula: Formula, known: Mapping[sympy.Symbol, sympy.Expr], **more: sympy.Expr) -> int:
+    """At most how many terms the formula has once it is multiplied out."""
+    symbols = _symbols(known) | more
+    operations: dict[str, Callable[..., int]] = {
+        **dict.fromkeys(("+", "-"), lambda a, b: a + b),
+        **dict.fromkeys(("*", "/"), lambda a, b: a * b),
+        "neg": lambda a: a,
+        "**": lambda a, power: math.comb(a + power - 1, power),
+    }
+    return int(formula.fold(lambda _: 1, lambda name: len(sympy.Add.make_args(symbols[name])), operations))
 
 
 def _solved(equality: Comparison, found: Solution) -> Solution | None:
-    gap = difference(equality, found)
-    terms = sympy.Add.make_args(gap)
-    if len(terms) > _MAX_TERMS + 1 or not gap.is_polynomial() or any(term.has(sympy.Add) for term in terms):
+    if expanded_length(combine("-", equality.left, equality.right), found) > _MAX_TERMS**2:
+        return None
+    if not (gap := difference(equality, found)).is_polynomial():
         return None
     factors = {size: factor for size in sorted(gap.free_symbols, key=str) if (factor := gap.diff(size)).is_number}
     for size in sorted(factors, key=lambda size: (str(size) not in equality.left.names, abs(factors[size]))):
@@ -52,12 +63,5 @@ def _is_short(value: sympy.Expr) -> bool:
     return len(terms) <= _MAX_TERMS and (value.is_number or sympy.total_degree(value) <= _MAX_DEGREE)
 
 
-def _terms(formula: Formula, symbols: Mapping[str, sympy.Expr]) -> int:
-    """At most how many terms the formula has once it is multiplied out."""
-    operations: dict[str, Callable[..., int]] = {
-        **dict.fromkeys(("+", "-"), lambda a, b: a + b),
-        **dict.fromkeys(("*", "/"), lambda a, b: a * b),
-        "neg": lambda a: a,
-        "**": lambda a, power: math.comb(a + power - 1, power),
-    }
-    return int(formula.fold(lambda _: 1, lambda name: len(sympy.Add.make_args(symbols[name])), operations))
+def _symbols(known: Mapping[sympy.Symbol, sympy.Expr]) -> dict[str, sympy.Expr]:
+    return {name: known.get(size, size) for name, size in SYMBOLS.items()}

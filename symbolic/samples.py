@@ -1,13 +1,15 @@
-"""N, the number of samples that Corollary B.1 asks for."""
+"""N, the number of samples that Corollary B.1 asks for, and the same bound solved for ε and for M."""
 
 import math
-from decimal import Context
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 
 from ..constructions.errors import InputError
 from ..constructions.inputs import brief, require_int
 
 MAX_Q = 2**128
+MAX_COUNT = 10**60
+RISK_DIGITS = 6
 
 
 def accuracy(eps: float, delta: float) -> tuple[Fraction, Fraction]:
@@ -24,15 +26,35 @@ def sample_bound(pinned: int, q: int, eps: float, delta: float) -> int:
     The logarithms are enclosed ever more tightly until both ends round up to one integer. That happens, since the
     logarithm of a rational above 1 is irrational.
     """
-    pinned, q = require_int("pinned", pinned, 0, 10**60), require_int("q", q, 1, MAX_Q)
     risk, failure = accuracy(eps, delta)
-    terms = ((pinned, q), (3, 2 * failure.denominator), (-3, failure.numerator))
     digits = 40
     while True:
-        # Decimal rounds ln correctly, so each is off by less than one part in 10^(digits − 1).
-        logs = [factor * Fraction(Context(prec=digits).ln(number)) for factor, number in terms]
-        slack = Fraction(sum(map(abs, logs)), 10 ** (digits - 1))
-        low, high = (math.ceil((sum(logs) + error) / risk) for error in (-slack, slack))
+        low, high = (math.ceil(end / risk) for end in _numerator(pinned, q, failure, digits))
         if low == high:
             return low
         digits *= 2
+
+
+def risk_bound(pinned: int, q: int, samples: int, delta: float) -> float:
+    """The ε that N samples reach, (M ln Q + 3 ln(2/δ)) / N, rounded up to six digits. From 1 up it promises nothing."""
+    risk = _numerator(pinned, q, accuracy(0.5, delta)[1], 40)[1] / require_int("samples", samples, 1, MAX_COUNT)
+    return float(Context(prec=RISK_DIGITS, rounding=ROUND_CEILING).divide(risk.numerator, risk.denominator))
+
+
+def most_pinned(samples: int, q: int, eps: float, delta: float) -> int:
+    """The largest M, up to `MAX_COUNT`, for which N samples are enough. It is −1 if they are too few even for M = 0."""
+    low, high, samples = -1, MAX_COUNT + 1, require_int("samples", samples, 1, MAX_COUNT)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if sample_bound(middle, q, eps, delta) <= samples else (low, middle)
+    return low
+
+
+def _numerator(pinned: int, q: int, failure: Fraction, digits: int) -> tuple[Fraction, Fraction]:
+    """Two rationals with M ln Q + 3 ln(2/δ) between them."""
+    pinned, q = require_int("pinned", pinned, 0, MAX_COUNT), require_int("q", q, 1, MAX_Q)
+    terms = ((pinned, q), (3, 2 * failure.denominator), (-3, failure.numerator))
+    # Decimal rounds ln correctly, so each is off by less than one part in 10^(digits − 1).
+    logs = [factor * Fraction(Context(prec=digits).ln(number)) for factor, number in terms]
+    slack = Fraction(sum(map(abs, logs)), 10 ** (digits - 1))
+    return sum(logs) - slack, sum(logs) + slack

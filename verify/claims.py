@@ -8,7 +8,7 @@ import sympy
 from ..constructions.blocks.construction import Construction
 from ..constructions.formulas import Comparison
 from ..symbolic.count import count_formula, to_sympy
-from ..symbolic.equalities import difference, solve_equalities
+from ..symbolic.equalities import MAX_EXPANDED, difference, expanded_length, solve_equalities
 from .inequalities import Domain, decide
 from .kernel import Obligation, Statement
 from .slacks import Point
@@ -48,6 +48,8 @@ def _explain(claim: Comparison, domain: Domain, point: Point) -> str:
     except ZeroDivisionError:
         return f"it divides by 0 at {sizes}"
     known = solve_equalities(domain.conditions)
+    if any(expanded_length(formula, known) > MAX_EXPANDED for formula in domain.derived.values()):
+        return f"left - right is too long to show; at {sizes}, the sides are {left} and {right}"
     derived = {name: sympy.expand(to_sympy(formula).xreplace(known)) for name, formula in domain.derived.items()}
     return f"left - right = {difference(claim, known, **derived)}; at {sizes}, the sides are {left} and {right}"
 

@@ -1,0 +1,163 @@
+"""narrowproof bound"""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from . import options
+from .output import (
+    EXIT_CODES,
+    print_assumptions,
+    print_json,
+    print_line,
+    print_obligations,
+    print_table,
+    print_verdict,
+    to_shown,
+)
+
+if TYPE_CHECKING:
+    from ..verify.bounding import Derivation
+
+_PICTURES = (".png", ".svg", ".pdf")
+_WHAT = "A construction file, a program, or theorem-b1 (default), corollary-b2, lemma-b2 or weak-identity."
+_SET = "Set sizes, as in --set d=512 L=12 d_ff=4*d. The teacher's end in _star."
+
+
+def bound(
+    arguments: Annotated[list[str] | None, Argument(metavar="[CONSTRUCTION]", help=_WHAT)] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="NAME=SIZE ...", help=_SET)] = None,
+    assume: Annotated[list[str] | None, Option(metavar="TEXT", help='A condition, such as "d == h * d_k".')] = None,
+    claim: Annotated[list[str] | None, Option(metavar="TEXT", help='Decide a claim, such as "M <= 9*L*d".')] = None,
+    q: Annotated[int | None, Option("--q", help="The size of the weight set. A program has a default.")] = None,
+    eps: Annotated[float, Option(help="The risk to reach, in (0, 1).")] = 0.05,
+    delta: Annotated[float, Option(help="The chance of missing it, in (0, 1/5).")] = 0.05,
+    samples: Annotated[int | None, Option(metavar="N", help="Solve for the risk and for the widest student.")] = None,
+    embedding: Annotated[str | None, Option(help="For a program: tight (default) or paper.")] = None,
+    max_len: Annotated[int | None, Option(metavar="T", help="For a program: the longest word. Default: 1024.")] = None,
+    latex: Annotated[bool, Option("--latex", help="Print a LaTeX document.")] = False,
+    plot: Annotated[str | None, Option(metavar="FILE", help="Plot N against d and L, as PNG, SVG or PDF.")] = None,
+    table: Annotated[bool, Option("--table", help="Compare the paper's M and N with ours for every built-in.")] = False,
+    solver: options.Solver = "z3",
+    timeout: options.Timeout = 60,
+    as_json: options.Json = False,
+) -> int:
+    """Derive a construction's count and sample bound as formulas."""
+    from ..constructions.errors import InputError
+    from ..constructions.outputs import atomic
+    from ..verify.bounding import bound as derive
+    from ..verify.bounding.assignments import split_assignments
+
+    more = [text for text in arguments or () if assignments and "=" in text and not os.path.exists(text)]  # noqa: PTH110
+    named = [text for text in arguments or () if text not in more]
+    if len(named) > 1:
+        raise InputError(f"bound takes one construction, and sizes as --set name=value; drop {named[1]!r}")
+    if plot is not None and Path(plot).suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot {plot!r} must end in one of {', '.join(_PICTURES)}")
+    shared: dict[str, Any] = {"q": q, "eps": eps, "delta": delta, "solver": solver, "timeout": timeout}
+    shared |= {name: value for name, value in (("embedding", embedding), ("max_len", max_len)) if value is not None}
+    if table:
+        if named or assignments or assume or claim or latex or plot or samples is not None:
+            raise InputError("--table is for all built-in programs at the default sizes; drop what is about just one")
+        return _table(shared, as_json)
+
+    sizes = split_assignments([*(assignments or ()), *more])
+    result = derive(named[0] if named else "theorem-b1", sizes, assume=assume or (), claims=claim or (), **shared)
+    shown = result.to_json(samples) | ({"latex": result.latex()} if latex else {})
+    checked = SimpleNamespace(to_json=dict, verdict="unknown", obligations=(*result.obligations, *result.claims))
+    shown |= to_shown(checked)  # type: ignore[arg-type]  # saves any undecided queries
+    if plot is not None:
+        figure = result.plot()
+        with atomic(plot) as partial:
+            figure.savefig(partial)
+        shown["plot"] = plot
+    if as_json:
+        print_json(shown)
+    elif latex:
+        print(shown["latex"], end="")
+    else:
+        _print_count(shown)
+        _print_bound(result, shown)
+    return 0 if result.passed or result.verdict is None else EXIT_CODES[result.verdict]
+
+
+def _table(shared: dict[str, Any], as_json: bool) -> int:
+    from ..verify.bounding.table import compare_builtins, markdown
+    from ..verify.kernel import Verdict, overall
+
+    rows = compare_builtins(**shared)
+    verdict = overall([Verdict(row["verdict"]) for row in rows])
+    if as_json:
+        print_json({"verdict": verdict.value, "programs": rows})
+    else:
+        print_line(markdown(rows))
+    return EXIT_CODES[verdict]
+
+
+def _print_count(shown: dict[str, Any]) -> None:
+    print_verdict(shown["construction_verdict"], f"the construction {shown['construction']}")
+    print_obligations(item for item in shown["obligations"] if item["verdict"] != "proved")
+    print_line()
+    headings = {"block": "block", "holds": "holds", "formula": "entries"}
+    headings |= {"pinned": "at the sizes set"} if shown["sizes"] else {}
+    print_table([tuple(headings.values()), *([_text(row[key]) for key in headings] for row in shown["blocks"])], left=3)
+    print_line()
+    print_line(f"M = {shown['formula']}")
+    print_line(f"Leading terms: {shown['leading']}")
+    print_line(f"Where {', '.join(shown['conditions'])}")
+    if shown["sizes"]:
+        sizes = ", ".join(f"{name} = {size}" for name, size in shown["sizes"].items())
+        print_line(f"M = {_text(shown['pinned'])} at {sizes}")
+    print_line()
+
+
+def _print_bound(result: "Derivation", shown: dict[str, Any]) -> None:
+    from ..verify.bounding.typesetting import BASELINES
+
+    if result.why_no_samples:
+        print_line(f"M alone, and no bound on p or N: {result.why_no_samples}")
+    else:
+        value = f" = {result.samples:,}" if isinstance(result.samples, int) else ""
+        settings = f"Q = {result.q:,}, " if result.q else ""
+        print_line("p >= Q**-M, the chance that a drawn student equals the teacher")
+        print_line(
+            f"N = ceil((M ln Q + 3 ln(2/delta)) / eps){value} at {settings}eps = {result.eps}, delta = {result.delta}"
+        )
+    print_line()
+    print_line("For comparison")
+    for name, other in shown["baselines"].items():
+        text = "the student is too small for its teacher" if other is None else _text(other["pinned"])
+        print_line(
+            f"  {BASELINES[name]}: {text}" + (f", N = {other['samples']:,}" if other and other["samples"] else "")
+        )
+    if shown["along"] is not None:
+        print_line(f"As d varies{', with ' * bool(shown['along'])}{', '.join(shown['along'])}")
+        for name, width in shown["crossover"].items():
+            start = "at no width for good" if width is None else f"from d = {width:,}"
+            print_line(f"  M is below {BASELINES[name]} {start}")
+    if budget := shown.get("budget"):
+        _print_budget(budget, result.eps)
+    print_line()
+    if shown["claims"]:
+        print_line("Claims")
+        print_obligations(shown["claims"])
+    print_assumptions(shown)
+    if "plot" in shown:
+        print_line(f"The plot is in {shown['plot']}")
+
+
+def _print_budget(budget: dict[str, Any], eps: float) -> None:
+    print_line(f"With N = {budget['samples']:,} samples")
+    if budget["eps"] is not None:
+        print_line(f"  eps = {budget['eps']}" + ", which promises nothing" * (budget["eps"] >= 1))
+    if "widest" in budget:
+        widest = budget["widest"]
+        who = {None: "no student", "any": "students of any width"}.get(widest) or f"students up to d = {widest:,}"
+        print_line(f"  eps = {eps} is reached by {who}")
+
+
+def _text(value: int | str) -> str:
+    return f"{value:,}" if isinstance(value, int) else value

@@ -1,0 +1,110 @@
+"""The function `bound`."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from ...constructions.blocks.construction import MAX_ASSUMPTIONS, Construction
+from ...constructions.blocks.files import parse_claims
+from ...constructions.blocks.library import THEOREM_B1
+from ...constructions.errors import InputError
+from ...constructions.formulas import ARITHMETIC, Comparison, Formula, combine, number, parse_comparisons, symbol
+from ...constructions.inputs import brief, require_int
+from ...symbolic.count import count_formula
+from ...symbolic.equalities import MAX_EXPANDED, expanded_length, solve_equalities
+from ...symbolic.samples import MAX_Q, accuracy
+from ..claims import domain_of, prove_claim, prove_claims
+from ..inequalities import Domain
+from ..kernel import Statement
+from ..solvers import solving
+from ..student.checking import assumptions_of
+from ..student.proof import prove_construction
+from .assignments import as_conditions, read_sizes, require_room
+from .derivation import Derivation
+from .sources import Named, Source, from_construction, from_program, is_program
+
+
+def bound(
+    construction: Named = "theorem-b1",
+    sizes: Mapping[str, int | str] | None = None,
+    *,
+    assume: Sequence[str] = (),
+    claims: Sequence[str] = (),
+    q: int | None = None,
+    eps: float = 0.05,
+    delta: float = 0.05,
+    embedding: str | None = None,
+    max_len: int | None = None,
+    solver: str | None = None,
+    timeout: float | None = None,
+) -> Derivation:
+    """Count a construction's pins as a formula, try to prove it, and derive the sample bound if that is allowed.
+
+    `construction` is a built-in's name, a construction or its file, or a program, which stands for its `embedding`
+    ("tight" by default) on words of up to `max_len` tokens. `sizes` sets sizes, as in `{"d": 512, "d_ff": "4*d"}`, and
+    `assume` adds conditions on them. `claims` compare M with formulas, and are decided for all the sizes that are left.
+    `q` is the size of the weight set. Raises `InputError` for sizes that break a condition.
+    """
+    accuracy(eps, delta)
+    q = None if q is None else require_int("q", q, 2, MAX_Q)
+    if of_program := is_program(construction, embedding):
+        source = from_construction(THEOREM_B1)  # it has the same sizes, so bad input is refused before any proof
+    elif embedding is not None or max_len is not None:
+        raise InputError("--embedding and --max-len are for a program, and this is a construction")
+    else:
+        source = from_construction(construction)
+    own = source.file.construction.sizes
+    names = list(domain_of(source.file.construction, source.ties).lowest)
+    values, further = read_sizes(sizes or {}, names, own)
+    further += [comparison for text in _listed("assume", assume) for comparison in parse_comparisons(text, own)]
+    stated = _read_claims(_listed("claims", claims), source, names)
+
+    with solving(solver, timeout):
+        if of_program:
+            source = from_program(construction, "tight" if embedding is None else embedding, max_len, q, values)
+        file = source.file
+        domain = domain_of(file.construction, (*source.ties, *further))
+        _require_short(file.construction, domain)
+        require_room(domain, values)
+        narrowed = replace(file.construction, assume=(*file.construction.assume, *further))
+        source = source if of_program else replace(source, assumptions=assumptions_of(narrowed))
+        decided = prove_claims(file.construction, file.claims)
+        left = replace(domain, conditions=(*as_conditions(values), *domain.conditions))
+        scope = ", ".join(map(str, (*further, *as_conditions(values))))
+        for index, claim in enumerate(stated, len(decided)):
+            statement = Statement(f"claim.{index}", f"{claim}, where {scope}" if scope else str(claim))
+            decided.append(prove_claim(statement, claim, left))
+        obligations = source.obligations or prove_construction(narrowed).obligations
+        return Derivation(tuple(obligations), tuple(decided), values, source.q or q, eps, delta, source, domain)
+
+
+def _require_short(construction: Construction, domain: Domain) -> None:
+    everything = count_formula(block._replace(pinned=True) for block in construction.blocks())
+    if max(expanded_length(everything, known) for known in ({}, solve_equalities(domain.conditions))) > MAX_EXPANDED:
+        raise InputError(f"{construction.name}: multiplied out, its count is past the limit of {MAX_EXPANDED:,} terms")
+
+
+def _listed(name: str, texts: Sequence[str]) -> list[str]:
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    if len(listed) > MAX_ASSUMPTIONS:
+        raise InputError(f"{name} is past the limit of {MAX_ASSUMPTIONS} comparisons")
+    return listed
+
+
+def _read_claims(texts: list[str], source: Source, names: Collection[str]) -> Sequence[Comparison]:
+    """The reader ignores letter case, so where there is an m, M goes through it under another name."""
+    if "m" not in names:
+        return parse_claims(texts, source.file.construction)
+
+    def restored(formula: Formula) -> Formula:
+        same = {op: lambda *args, op=op: combine(op, *args) for op in ARITHMETIC}
+        return formula.fold(number, lambda name: symbol("M" if name == "M_" else name), same)  # type: ignore[no-any-return]
+
+    try:
+        read = [c for text in texts for c in parse_comparisons(re.sub(r"\bM\b", "M_", str(text)), ("M_", *names))]
+    except InputError as error:
+        raise InputError(re.sub(r"\bM_\b", "M", str(error))) from None
+    claims = [Comparison(restored(left), relation, restored(right)) for left, relation, right in read]
+    if idle := next((claim for claim in claims if "M" not in claim.left.names | claim.right.names), None):
+        raise InputError(f"the claim {brief(str(idle))} does not speak of M, the number of pinned weights")
+    return claims

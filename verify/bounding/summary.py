@@ -1,0 +1,42 @@
+"""A derivation as JSON. A count is an integer once it is known, and otherwise a formula as text."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .derivation import Derivation
+
+
+def as_json(result: "Derivation", budget: int | None) -> dict[str, Any]:
+    def baseline(count: Any) -> dict[str, Any]:
+        has_samples = isinstance(count, int) and count >= 0 and result.q and not result.why_no_samples
+        return {"pinned": _shown(count), "samples": result.samples_for(count) if has_samples else None}
+
+    counts, along = {"all_parameters": result.parameters, **result.baselines}, result.along
+    shown = {
+        "construction": result.name,
+        "construction_verdict": result.construction_verdict.value,
+        "verdict": result.verdict and result.verdict.value,
+        "blocks": [{key: _shown(value) for key, value in term._asdict().items()} for term in result.blocks],
+        **{key: _shown(getattr(result, key)) for key in ("formula", "leading", "pinned", "samples")},
+        "probability": None if result.why_no_samples else f"{result.q or 'Q'}**-({result.pinned})",
+        "baselines": {name: None if count is None else baseline(count) for name, count in counts.items()},
+        **{key: getattr(result, key) for key in ("why_no_samples", "q", "eps", "delta", "assumptions")},
+        "sizes": dict(result.sizes),
+        "conditions": list(map(str, result.conditions)),
+        "obligations": [obligation.to_json() for obligation in result.obligations],
+        "claims": [claim.to_json() for claim in result.claims],
+        "along": along,
+        "crossover": None if along is None else result.crossover(),
+    }
+    if budget is not None:
+        risk = result.risk(budget) if isinstance(result.pinned, int) else None
+        solved: dict[str, Any] = {"samples": budget, "eps": risk}
+        if along is not None or risk is None:  # where neither has an answer, `widest` says what is missing
+            widest = result.widest(budget)
+            solved["widest"] = "any" if isinstance(widest, float) else widest
+        shown["budget"] = solved
+    return shown
+
+
+def _shown(value: object) -> object:
+    return value if value is None or isinstance(value, int) else str(value)
