@@ -1,0 +1,69 @@
+"""The function `audit`, and its list of rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...constructions.errors import InputError
+from ...constructions.inputs import brief, suggestion
+from ..kernel import Obligation, Verdict, overall
+from ..solvers import solving
+from . import counts, layers, order, probability
+from .finding import Finding
+from .paper import Paper
+
+_ROWS: Sequence[Callable[[Paper], Finding]] = (
+    counts.crasp_count,
+    counts.layer_count,
+    counts.theorem_count,
+    layers.weak_identity,
+    layers.attention_scale,
+    layers.mlp_orientation,
+    counts.embedding_count,
+    layers.readout_count,
+    counts.parameter_example,
+    counts.parameter_total,
+    counts.student_shape,
+    order.needs_mask,
+    layers.layer_norm,
+    probability.small_p,
+    counts.growth,
+)
+ROWS = {row.__name__.replace("_", "-"): row for row in _ROWS}
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The findings. `verdict` is not about the paper: it says whether each check came out as documented."""
+
+    claims: Sequence[Finding]
+
+    @property
+    def verdict(self) -> Verdict:
+        checks = [check for finding in self.claims for check in finding.checks]
+        odd = [check.verdict for check in checks if check.verdict is not check.expected]
+        if not odd:
+            return overall([Verdict.PROVED for _ in checks])
+        return Verdict.UNKNOWN if set(odd) == {Verdict.UNKNOWN} else Verdict.REFUTED
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is Verdict.PROVED
+
+    @property
+    def obligations(self) -> list[Obligation]:
+        return [item for finding in self.claims for check in finding.checks for item in check.obligations]
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {"as_documented": self.passed, "claims": [finding.to_json() for finding in self.claims]}
+
+
+def audit(ids: Sequence[str] = (), *, solver: str | None = None, timeout: float | None = None) -> Audit:
+    """Decide the claims of the narrow-teacher paper that have these `ids`, or all of them, and check each repair."""
+    ids = [ids] if isinstance(ids, str) else list(dict.fromkeys(ids))
+    if unknown := [name for name in ids if name not in ROWS]:
+        remedy = suggestion(unknown[0], ROWS) or f"; choose from: {', '.join(ROWS)}"
+        raise InputError(f"{brief(unknown[0])} is not a claim of the audit{remedy}")
+    with solving(solver, timeout):
+        return Audit(tuple(ROWS[name](Paper()) for name in ids or ROWS))
