@@ -16,14 +16,6 @@ from .output import (
     to_shown,
 )
 
-_BASELINES = {
-    "paper": "the paper's M_C-RASP, n = operations",
-    "counting_depth": "the same, n = counting depth",
-    "theorem_b1": "its Theorem B.1 at our teacher's size",
-    "paper_embedding": "its embedding of our teacher, counted",
-    "all_parameters": "all parameters",
-}
-
 
 def certify(
     program: Annotated[str, Argument(help="A program file, or a built-in such as dyck1, anbn or dyck1-depth:12.")],
@@ -36,9 +28,10 @@ def certify(
     eps: Annotated[float, Option(help="The risk to reach, in (0, 1).")] = 0.05,
     delta: Annotated[float, Option(help="The chance of missing it, in (0, 1/5).")] = 0.05,
     q: Annotated[int | None, Option("--q", help="The size of the weight set. Default: the pinned values.")] = None,
-    embedding: Annotated[str, Option(help="tight keeps the answer, and paper the whole stream.")] = "tight",
+    embedding: options.Embedding = "tight",
     out: Annotated[str | None, Option(metavar="DIR", help="Write the certificate here.")] = None,
     save_student: Annotated[bool, Option("--save-student", help="Also write one student and its masks.")] = False,
+    report: Annotated[str | None, Option(metavar="FILE.html", help="Write a page that explains the result.")] = None,
     seed: options.Seed = 0,
     output: options.Output = None,
     solver: options.Solver = "z3",
@@ -52,7 +45,7 @@ def certify(
         start_early()
     from ..verify.certifying import certify
 
-    report = certify(
+    result = certify(
         program,
         width=width,
         layers=layers,
@@ -66,13 +59,14 @@ def certify(
         embedding=embedding,
         out=out,
         save_student=save_student,
+        report=report,
         seed=seed,
         output=output,
         solver=solver,
         timeout=timeout,
     )
-    (print_json if as_json else _print_report)(to_shown(report))
-    return EXIT_CODES[report.verdict]
+    (print_json if as_json else _print_report)(to_shown(result))
+    return EXIT_CODES[result.verdict]
 
 
 def _print_report(shown: dict[str, Any]) -> None:
@@ -93,10 +87,12 @@ def _print_report(shown: dict[str, Any]) -> None:
 
 
 def _print_bound(shown: dict[str, Any]) -> None:
+    from ..verify.certificate.record import BASELINES
+
     print_line(f"M = {shown['formula']}")
     print_line(f"N = ceil((M ln Q + 3 ln(2/delta)) / eps), at eps = {shown['eps']} and delta = {shown['delta']}")
     print_line()
-    bounds = {"proved here": shown, **{label: shown["baselines"][name] for name, label in _BASELINES.items()}}
+    bounds = {"proved here": shown, **{label: shown["baselines"][name] for name, label in BASELINES.items()}}
     rows = [
         (label, *(_number(bound and bound[key]) for key in ("pinned", "samples"))) for label, bound in bounds.items()
     ]

@@ -1,6 +1,6 @@
 """narrowproof equiv"""
 
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -8,7 +8,7 @@ from . import options
 from .output import EXIT_CODES, print_json, print_line, print_obligations, print_verdict, to_shown
 
 if TYPE_CHECKING:
-    from ..verify import Report
+    pass
 
 _OUTPUT = "statement that decides. Default: the last, or Out in .crasp."
 
@@ -32,7 +32,7 @@ def equiv(
 
     a, b = load_program(first, output=output_a), load_program(second, output=output_b)
     comparison = equivalence.equiv(a, b, max_len=max_len, inclusion=inclusion, solver=solver, timeout=timeout)
-    (print_json if as_json else _print_comparison)(to_shown(cast("Report", comparison)))
+    (print_json if as_json else _print_comparison)(to_shown(comparison))
     return EXIT_CODES[comparison.verdict]
 
 

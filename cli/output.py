@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from ..verify import ConstructionReport, Report
+    from ..verify import Comparison, ConstructionReport, Report
 
 EXIT_CODES = {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}
 FAULT = 4
@@ -61,7 +61,7 @@ def print_assumptions(shown: dict[str, Any]) -> None:
         print_line(f"The undecided queries are in {shown['undecided']}")
 
 
-def to_shown(report: "Report | ConstructionReport") -> dict[str, Any]:
+def to_shown(report: "Report | ConstructionReport | Comparison") -> dict[str, Any]:
     """The report as JSON. If it is `unknown`, its undecided queries go to a new temporary folder."""
     from ..verify.certificate.folder import write_queries
 

@@ -22,9 +22,7 @@ def run(
         str | None, Option(metavar="FILE", help="Also read words from a file: one a line, or +,word and -,word.")
     ] = None,
     labels: Annotated[str | None, Option(metavar="FILE", help="The right answers: a 1 or a 0 for each word.")] = None,
-    output: Annotated[
-        str | None, Option(metavar="NAME", help="The statement that decides. Default: the last, or Out in .crasp.")
-    ] = None,
+    output: options.Output = None,
     via: Annotated[str, Option(help="What answers: program, teacher or student.")] = "program",
     trace: Annotated[bool, Option("--trace", help="Show every variable at every position.")] = False,
     max_len: Annotated[int | None, Option(metavar="T", help="The longest word. Default for a model: 1024.")] = None,
@@ -33,6 +31,7 @@ def run(
     heads: options.Heads = None,
     d_k: options.HeadSize = None,
     d_ff: options.HiddenSize = None,
+    embedding: options.Embedding = "tight",
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> int:
@@ -56,6 +55,7 @@ def run(
         heads=heads,
         d_k=d_k,
         d_ff=d_ff,
+        embedding=embedding,
         seed=seed,
     )
     if warning := next((answer.warning for answer in answers if answer.warning), None):

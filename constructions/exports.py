@@ -9,7 +9,7 @@ from .blocks.sampler import pinned_masks, sample_student, weight_set
 from .blocks.sizing import student_sizes
 from .blocks.tight import tight_embedding
 from .compiler import Compiled, compile_program
-from .crasp.interpreter import accepts, trace
+from .crasp.interpreter import accepts, accepts_each, trace
 from .crasp.library import BUILTINS
 from .crasp.loading import load_program
 from .crasp.parser import parse
@@ -37,6 +37,7 @@ __all__ = [
     "Sizes",
     "Transformer",
     "accepts",
+    "accepts_each",
     "compile_program",
     "forward",
     "load_construction",

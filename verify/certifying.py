@@ -10,7 +10,8 @@ from ..constructions.crasp.parser import parse
 from ..constructions.crasp.program import Program
 from ..constructions.embeddings import embed_program, require_embedding
 from ..constructions.errors import InputError
-from ..constructions.inputs import StrPath, require_int
+from ..constructions.inputs import StrPath, brief, require_int
+from ..constructions.outputs import write_text
 from ..symbolic.samples import MAX_Q
 from .certificate.folder import write_certificate
 from .certificate.record import Subject, derive_figures, stated_figures
@@ -34,6 +35,7 @@ def certify(
     embedding: str = "tight",
     out: StrPath | None = None,
     save_student: bool = False,
+    report: StrPath | None = None,
     seed: int = 0,
     output: str | None = None,
     solver: str | None = None,
@@ -45,12 +47,17 @@ def certify(
     is the size of the weight set, which by default holds just the pinned values. If the verdict is `proved`, the
     certificate goes to the folder `out`; `save_student` adds one student, drawn from `seed`, and its masks. `output`
     names the statement that decides. `solver` is "z3", "cvc5" or "both", and `timeout` limits each of its calls.
+    `report` is a file for an HTML page, which is written whatever the verdict.
     """
     require_embedding(embedding)
     if save_student and out is None:
         raise InputError("--save-student needs a folder to save in; add --out DIR")
     if out == "":
         raise InputError("--out is empty; name a folder")
+    if report is not None and (
+        Path(report).suffix.lower() not in (".html", ".htm") or not Path(report).parent.is_dir()
+    ):
+        raise InputError(f"report={brief(str(report))} must name a .html file in a folder that exists")
     require_seed(seed)
     loaded = load_program(program, output=output)
     # A certificate stores the text, so the text is what gets proved.
@@ -68,13 +75,15 @@ def certify(
     subject = Subject(program, teacher, compiled.channel_map, construction, sizes, compiled.max_len, eps, delta, q)
     figures = derive_figures(subject)
     with solving(solver, timeout):
-        report = Report(tuple(prove_subject(subject)), None, subject, figures)
-    if out is None or report.verdict is not Verdict.PROVED:
-        return report
+        result = Report(tuple(prove_subject(subject)), None, subject, figures)
+    if report is not None:
+        write_text(report, result.to_html())
+    if out is None or result.verdict is not Verdict.PROVED:
+        return result
     try:
         student = sample_student(construction, teacher, sizes, seed=seed) if save_student else None
     except InputError as error:
         raise InputError(f"{error}; the proof needs no student, so drop --save-student") from None
-    queries = [query for obligation in report.obligations for query in obligation.queries]
+    queries = [query for obligation in result.obligations for query in obligation.queries]
     write_certificate(Path(out), subject, stated_figures(subject, figures), queries, student)
-    return replace(report, path=Path(out))
+    return replace(result, path=Path(out))

@@ -117,6 +117,17 @@ class Report:
             "path": self.path and str(self.path),
         }
 
+    def to_html(self) -> str:
+        """The page that `--report` writes."""
+        from .page.page import report_page  # which loads matplotlib
+
+        return report_page(self, self._subject, self._figures)
+
+    def _repr_html_(self) -> str:
+        from .page.page import obligation_table, summary
+
+        return obligation_table(self.obligations) + summary(self)
+
     @property
     def _figures(self) -> Figures | None:
         return self._derived if self.verdict is Verdict.PROVED else None

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..constructions.blocks.paper import PAPER_EMBEDDING
 from ..constructions.blocks.sampler import sample_student
-from ..constructions.blocks.sizing import student_sizes
 from ..constructions.compiler import DEFAULT_MAX_LEN, compile_program
 from ..constructions.crasp import interpreter
 from ..constructions.crasp.library import BUILTINS
@@ -18,12 +16,14 @@ from ..constructions.crasp.loading import load_program
 from ..constructions.crasp.program import Program
 from ..constructions.crasp.word_files import Entry, add_labels, read_words
 from ..constructions.crasp.words import Tokeniser, Tokens, Word, join_word
+from ..constructions.embeddings import embed_program, require_embedding
 from ..constructions.errors import InputError
 from ..constructions.inputs import StrPath, brief, require_int
 from ..constructions.transformer.forward import readout
 from ..constructions.transformer.model import MAX_SIZE, Transformer
 from ..constructions.transformer.storage import load_transformer
 from .certificate.folder import DOCUMENT, STUDENT, Stored, read_certificate
+from .floats import float_lengths
 
 _VIA = ("program", "teacher", "student")
 _BATCH_ACTIVATIONS = 500_000
@@ -43,7 +43,7 @@ class Answer:
     word: str
     accepted: bool
     trace: Trace | None = None
-    warning: str | None = None  # set if a model's answer is not the program's
+    warning: str | None = None  # set if a model's answer is not the program's, or the word is past its float64 length
     label: bool | None = None  # the answer that the user's data gives
     line: int | None = None  # of a labelled word, in its file
 
@@ -89,38 +89,43 @@ def run(
     heads: int | None = None,
     d_k: int | None = None,
     d_ff: int | None = None,
+    embedding: str = "tight",
     seed: int = 0,
 ) -> list[Answer]:
     """Answer for `words`, and then for those in `words_file`. Models run in float64, and nothing is proved.
 
-    `source` is a program or a certificate's folder. A certificate fixes `max_len` and the sizes, and its saved student
-    is used if it has one. Otherwise the student is drawn from `seed`. `labels_file` labels the words of `words_file`,
-    or without that file `words`. `output` names the statement that decides.
+    `source` is a program or a certificate's folder. A certificate fixes `max_len`, the sizes and the embedding, and its
+    saved student is used if it has one. Otherwise the student is drawn from `seed`. `labels_file` labels the words of
+    `words_file`, or without that file `words`. `output` names the statement that decides.
     """
     if via not in _VIA:
         raise InputError(f"via={brief(via)} must be one of: {', '.join(_VIA)}")
     sizes = {"width": width, "layers": layers, "heads": heads, "d_k": d_k, "d_ff": d_ff}
-    stored = _certificate(source)
+    require_embedding(embedding)
+    stored = find_certificate(source)
     program = load_program(stored.subject.program if stored else source, output=output)
     if stored and output is not None and not program.same_as(stored.subject.program):
         raise InputError(f"output={brief(output)} differs from the certificate's; leave the option out")
     _require_options({**sizes, "max_len": max_len}, stored)
     entries = _entries(program.alphabet, interpreter.require_words(words), words_file, labels_file)
 
-    model = None
+    model = teacher = None
     if stored:
-        max_len, model = stored.subject.max_len, _stored_model(stored, via, seed)
-    elif via != "program":
+        max_len, teacher, model = stored.subject.max_len, stored.subject.teacher, _stored_model(stored, via, seed)
+    elif via == "teacher":
         max_len = max_len or DEFAULT_MAX_LEN
-        model = compile_program(program, max_len).teacher
-        if via == "student":
-            model = sample_student(PAPER_EMBEDDING, model, student_sizes(model.sizes, **sizes), seed=seed)
+        model = teacher = compile_program(program, max_len, single_output=embedding == "tight").teacher
+    elif via == "student":
+        max_len = max_len or DEFAULT_MAX_LEN
+        compiled, student, construction = embed_program(program, max_len, embedding, **sizes)
+        teacher, model = compiled.teacher, sample_student(construction, compiled.teacher, student, seed=seed)
 
     _require_lengths(entries, max_len, words_file)
-    return _answers(program, model, entries, trace)
+    answers = _answers(program, model, entries, trace)
+    return answers if model is None or teacher is None else _with_float_warnings(answers, entries, teacher)
 
 
-def _certificate(source: Program | StrPath) -> Stored | None:
+def find_certificate(source: Program | StrPath) -> Stored | None:
     """A folder is a certificate, unless it merely shares its name with a built-in."""
     if isinstance(source, Program):
         return None
@@ -202,3 +207,16 @@ def _disagreement(text: str, expected: bool) -> str:
         f"the program {'accepts' if expected else 'rejects'} {brief(text)}, but the model does not: "
         "float64 rounding changed its answer, or its weights are wrong"
     )
+
+
+def _with_float_warnings(answers: list[Answer], entries: Sequence[Entry], teacher: Transformer) -> list[Answer]:
+    safe = float_lengths(teacher, max([1, *(len(entry.tokens) for entry in entries)]))["float64"]
+    reach = "for no word" if safe is None else f"only up to {safe:,} tokens"
+
+    def warned(answer: Answer, length: int) -> Answer:
+        warning = (
+            f"{brief(answer.word)} has {length:,} tokens, and float64 provably gives the teacher's answers {reach}"
+        )
+        return replace(answer, warning=answer.warning or warning) if safe is None or length > safe else answer
+
+    return [warned(answer, len(entry.tokens)) for answer, entry in zip(answers, entries, strict=True)]

@@ -4,9 +4,9 @@ import atexit
 import contextlib
 import json
 import os
+import selectors
 import subprocess
 import sys
-import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -121,29 +121,25 @@ class _Child:
         self._ready = True
         if self._process.poll() is not None:
             return None
-        timer = threading.Timer(request["seconds"], self._time_out)
-        timer.daemon = True
         try:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
         except OSError:
             return None
-        timer.start()  # not before, since writing to a killed process can kill the writer
-        try:
-            line = self._process.stdout.readline()
-        finally:
-            timer.cancel()
-            timer.join()
-        return json.loads(line) if line.endswith(b"\n") and not self.timed_out else None
+        # Windows cannot wait on a pipe. There the child's own watchdog ends it, a few seconds past the limit.
+        self.timed_out = sys.platform != "win32" and not self._has_replied(request["seconds"])
+        line = b"" if self.timed_out else self._process.stdout.readline()
+        return json.loads(line) if line.endswith(b"\n") else None
 
     def close(self) -> None:
         self._process.kill()
         with contextlib.suppress(OSError), self._process:
             pass
 
-    def _time_out(self) -> None:
-        self.timed_out = True
-        self._process.kill()
+    def _has_replied(self, seconds: float) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._process.stdout, selectors.EVENT_READ)
+            return bool(selector.select(seconds))
 
 
 # By process id, since a forked copy of this process must not talk to its parent's children.

@@ -178,6 +178,11 @@ class Construction:
         """Whether each pin is 0 or one of the teacher's weights, and so lies in the teacher's weight set."""
         return not any(isinstance(block.fill, Mix) for block in self.blocks())
 
+    def _repr_html_(self) -> str:
+        from .display import block_matrices
+
+        return block_matrices(self)
+
     def _each_end(self, patterns: Mapping[str, Pattern], check: Any) -> Table:
         ones = {tensor: {tensor: patterns[tensor]} if tensor in patterns else {} for tensor in END_TENSORS}
         return Table({tensor: check(self.end_group(tensor), one, (tensor,))[tensor] for tensor, one in ones.items()})

@@ -95,6 +95,11 @@ class Program:
                 found.update(self.nodes[index].args)
         return sorted(found)
 
+    def _repr_html_(self) -> str:
+        from .display import program_table
+
+        return program_table(self)
+
     def same_as(self, other: "Program") -> bool:
         """Whether both have one alphabet and one output expression, whatever their names, comments and layout."""
         shared: dict[Node, int] = {}

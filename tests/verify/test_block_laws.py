@@ -102,7 +102,7 @@ def test_a_wrong_law_is_caught_twice(monkeypatch):
         return times(self, a, b)
 
     monkeypatch.setattr(Algebra, "times", with_zero_as_one)
-    monkeypatch.setattr("narrowproof.verify.student.proof.layer_step", queries.layer_step.__wrapped__)
+    monkeypatch.setattr(queries, "_layer_step", queries._layer_step.__wrapped__)
     assert any(false_premises(seed) for seed in range(40))
     assert check_construction(PAPER_EMBEDDING.given_zero("W_Q"), advise=False).verdict == "unknown"
 

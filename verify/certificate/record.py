@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ...constructions.blocks.axes import named_sizes, size_values
+from ...constructions.blocks.axes import named_sizes
 from ...constructions.blocks.construction import Construction
 from ...constructions.blocks.entries import Fill
 from ...constructions.blocks.paper import PAPER_EMBEDDING
@@ -19,6 +19,14 @@ from ...symbolic.baselines import counting_depth, paper_width, printed_count
 from ...symbolic.count import count_by_part, count_pinned, substitute
 from ...symbolic.samples import MAX_Q, accuracy, sample_bound
 from ..floats import float_lengths
+
+BASELINES = {
+    "paper": "the paper's M_C-RASP, n = operations",
+    "counting_depth": "the same, n = counting depth",
+    "theorem_b1": "its Theorem B.1 at our teacher's size",
+    "paper_embedding": "its embedding of our teacher, counted",
+    "all_parameters": "all parameters",
+}
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,11 @@ class Subject:
         used = {"periodic positions": self.teacher.period, "offset heads": self.teacher.architecture.offsets}
         return [name for name, needed in used.items() if needed]
 
+    @property
+    def teacher_values(self) -> dict[str, int]:
+        """The starred sizes, and V: the rows of the embedding and of the position table."""
+        return {**named_sizes(self.teacher.sizes, "_star"), "V": len(self.program.alphabet) + 1 + self.teacher.period}
+
     def settings(self) -> dict[str, Any]:
         return {
             "student": self.student.given(),
@@ -98,32 +111,34 @@ class Figures:
 
 def derive_figures(subject: Subject) -> Figures:
     """Count the subject's own construction. It must fit the teacher, whose weights must be finite."""
-    program, teacher, student = subject.program, subject.teacher.sizes, subject.student
-    tokens, width = len(program.alphabet), paper_width(program)
-
-    rows = tokens + 1 + subject.teacher.period
+    student = named_sizes(subject.student)
 
     def bound(pinned: int) -> Bound:
         return Bound(pinned, sample_bound(pinned, subject.q, subject.eps, subject.delta))
 
-    formula = substitute(count_pinned(subject.construction), {**named_sizes(teacher, "_star"), "V": rows})
-    values = size_values(teacher, student, rows - 1)
-    ours, padded = (count_by_part(construction, values) for construction in (subject.construction, PAPER_EMBEDDING))
-    baselines = {
-        "paper": printed_count(width, program.operations, student),
-        "counting_depth": printed_count(width, counting_depth(program), student),
-        "theorem_b1": printed_count(max(teacher.width, teacher.d_ff), teacher.layers, student),
-        "paper_embedding": sum(padded.values()),
-        "all_parameters": student.parameters(tokens, subject.teacher.period),
-    }
+    formula = substitute(count_pinned(subject.construction), subject.teacher_values)
+    ours, padded = (count_by_part(c, subject.teacher_values | student) for c in (subject.construction, PAPER_EMBEDDING))
+    counts = printed_counts(subject, subject.student) | {"paper_embedding": sum(padded.values())}
+    baselines = {name: counts[name] for name in BASELINES}
     return Figures(
         weight_set(subject.construction, subject.teacher),
         str(formula),
-        bound(int(substitute(formula, named_sizes(student)))),
+        bound(int(substitute(formula, student))),
         {name: None if pinned is None else bound(pinned) for name, pinned in baselines.items()},
         {part: {"pinned": ours[part], "paper_embedding": padded[part]} for part in ours},
         float_lengths(subject.teacher, subject.max_len),
     )
+
+
+def printed_counts(subject: Subject, student: Sizes) -> dict[str, int | None]:
+    """The baselines that come from a closed form. One is None where the student is too small for its teacher."""
+    program, teacher, width = subject.program, subject.teacher.sizes, paper_width(subject.program)
+    return {
+        "paper": printed_count(width, program.operations, student),
+        "counting_depth": printed_count(width, counting_depth(program), student),
+        "theorem_b1": printed_count(max(teacher.width, teacher.d_ff), teacher.layers, student),
+        "all_parameters": student.parameters(len(program.alphabet), subject.teacher.period),
+    }
 
 
 STATED_KEYS = ("arithmetic", "embedding", "preserves", "teacher", "pinned", "samples", "paper", "weight_set")

@@ -12,7 +12,7 @@ from ...constructions.errors import InputError
 from ...constructions.inputs import StrPath, require_int
 from ...constructions.transformer.model import MAX_SIZE
 from ..floats import float_lengths
-from ..running import _certificate
+from ..running import find_certificate
 from .folder import write_folder
 from .layout import OFFSET_LENGTH_IN_FLOAT32, POSITION_CHANNELS, native_config, native_sizes, native_state
 
@@ -41,7 +41,7 @@ def export(source: Program | StrPath, out: StrPath, *, max_len: int | None = Non
     if out == "":
         raise InputError("--out is empty; name a folder")
     max_len = None if max_len is None else require_int("max_len", max_len, 1, MAX_SIZE)
-    if stored := _certificate(source):
+    if stored := find_certificate(source):
         program, teacher, channel_map = stored.subject.program, stored.subject.teacher, stored.subject.channel_map
         if (max_len := max_len or stored.subject.max_len) > stored.subject.max_len:
             raise InputError(f"max_len={max_len:,} is past the certificate's T = {stored.subject.max_len:,}")

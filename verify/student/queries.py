@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...constructions.blocks.axes import AXES, Axis, Piece, is_indexed, spare_size
 from ...constructions.blocks.construction import Construction
 from ...constructions.blocks.entries import TEACHER, Entry, Fill, Pattern, Row, sources, terms
-from ...constructions.blocks.groups import Invariant, LayerGroup
+from ...constructions.blocks.groups import Invariant, LayerGroup, Table
 from ...constructions.formulas import ONE as SINGLE
 from ...constructions.formulas import Formula, symbol
 from ...constructions.transformer.architecture import Architecture
@@ -38,9 +38,37 @@ class Setting(NamedTuple):
         return cls(sizes, construction.architecture, construction.teacher_eps, construction.student_eps)
 
 
-@lru_cache(maxsize=256)
+class _Layout(NamedTuple):
+    """All that the query of a layer reads of its group. The layers of a tight embedding share a few of these."""
+
+    reference: str
+    before: Row
+    after: Row
+    weights: Mapping[str, Pattern]
+    extra_heads: Mapping[str, Pattern]
+    given: Mapping[str, Pattern]
+    axes: Mapping[str, Axis]
+    teacher_stream: Axis
+
+
 def layer_step(setting: Setting, group: LayerGroup) -> Step:
     """One layer takes `before` to `after`, for every teacher with the given zeros."""
+
+    def plain(axis: Axis) -> Axis:
+        """Only LayerNorm cares how many indices a part has."""
+        sized = setting.architecture.norm == "layer"
+        return tuple(Piece(p.size if sized or p.indices is None else SINGLE, p.part) for p in axis)
+
+    axes, stream = Table({name: plain(axis) for name, axis in group.axes.items()}), plain(group.teacher_axes["d"])
+    patterns = group.weights, group.extra_heads, group.given
+    return _layer_step(setting, _Layout(group.reference, group.before, group.after, *patterns, axes, stream))
+
+
+@lru_cache(maxsize=256)
+def _layer_step(setting: Setting, group: _Layout) -> Step:
+    before, after = (
+        Invariant(group.axes["d"], getattr(group, key), group.given[key][0]) for key in ("before", "after")
+    )
     build = _Builder(setting)
     x = build.teacher("stream", group.given["before"])[0]
     given = {name: build.teacher(name, group.given[name]) for name in group.weights}
@@ -54,21 +82,24 @@ def layer_step(setting: Setting, group: LayerGroup) -> Step:
 
     extra = None if spare_size("h") in setting.sizes.empty else weights(group.extra_heads, given)
     student = Model(weights(group.weights, given), extra, "", setting.student_eps, build.widths(group.axes["d"]))
-    after = layer(build.algebra, setting.architecture, student, build.stream(group.invariant("before"), x))
+    ours = layer(build.algebra, setting.architecture, student, build.stream(before, x))
     moved, false_goals = x, []
     if group.reference == "teacher":
-        teacher = Model(given, None, "_star", setting.teacher_eps, build.widths(group.teacher_axes["d"]))
+        teacher = Model(given, None, "_star", setting.teacher_eps, build.widths(group.teacher_stream))
         moved = layer(build.algebra, setting.architecture, teacher, x)
         changes = zip(moved, x, given["b_2"][0], strict=True)
         false_goals = [f"(= {new.text} {old.text})" for new, old, bias in changes if bias != ZERO][:1]
-    return build.step(f"{group.reference}-layer", build.demands(group.invariant("after"), after, moved), false_goals)
+    return build.step(f"{group.reference}-layer", build.demands(after, ours, moved), false_goals)
+
+
+def link_step(setting: Setting, name: str, known: Invariant, wanted: Invariant, summands: int = 1) -> Step:
+    """A sum of streams that satisfy `known` satisfies `wanted`. The embedding is the sum of a token and a position."""
+    return _link_step(setting, name, *_on_one_axis(known, wanted), summands)
 
 
 @lru_cache(maxsize=256)
-def link_step(setting: Setting, name: str, known: Invariant, wanted: Invariant, summands: int = 1) -> Step:
-    """A sum of streams that satisfy `known` satisfies `wanted`. The embedding is the sum of a token and a position."""
+def _link_step(setting: Setting, name: str, known: Invariant, wanted: Invariant, summands: int) -> Step:
     build = _Builder(setting)
-    known, wanted = _on_one_axis(known, wanted)
     parts = [build.teacher("stream", (known.given,))[0] for _ in range(summands)]
     streams = [build.stream(known, x) for x in parts]
     ours, theirs = ([build.algebra.plus(*column) for column in zip(*rows, strict=True)] for rows in (streams, parts))

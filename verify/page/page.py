@@ -1,0 +1,88 @@
+"""The page as a whole. It has no script, and loads nothing."""
+
+from collections.abc import Sequence
+from itertools import islice, product
+
+from ...constructions.blocks.display import block_matrices
+from ...constructions.crasp import interpreter
+from ...constructions.crasp.display import program_table, trace_table
+from ...constructions.crasp.program import Program
+from ...constructions.crasp.words import encode, split_word
+from ...constructions.errors import NarrowproofError
+from ...constructions.markup import Html, cell, joined, side_by_side, table, tag
+from ...constructions.transformer.forward import readout
+from ..certificate.record import Figures, Subject
+from ..kernel import Obligation
+from ..report import Report
+from .bound import derivation, width_plot
+from .weights import weight_maps
+
+_TRACE_TOKENS = 6
+_TRIED_WORDS = 1_000  # of each length
+_MAX_TOKENS = 40  # of a word that is traced
+_COLOURS = {"proved": "#d7ebd3", "refuted": "#f5c6c0", "unknown": "#f8e7b0"}
+_STYLE = Html(
+    "body{font:15px/1.45 system-ui,sans-serif;max-width:1100px;margin:24px auto;padding:0 16px;color:#111;"
+    "background:#fff}h2{margin-top:32px;border-bottom:1px solid #c9ced6}td,th{font-size:13px}"
+    "pre{background:#f4f5f7;padding:8px;max-height:24em;overflow:auto}math{font-size:15px}"
+)
+
+
+def report_page(report: Report, subject: Subject, figures: Figures | None) -> str:
+    """`figures` is None unless the report is `proved`."""
+    program, title = subject.program, f"{subject.program.name}: {report.verdict}"
+    sizes = subject.teacher.sizes.given()
+    models = [("teacher", *sizes.values()), ("student", *subject.student.given().values())]
+    sections: dict[str, list[object]] = {
+        "Program": [program_table(program), tag("details", tag("summary", "As written"), tag("pre", program.source))],
+        "Trace": [side_by_side(_trace(subject, word) for word in _words(program, subject.max_len, report.word))],
+        "The teacher's weights": [
+            tag("p", "Rows are inputs. Rows, columns and tensors of zeros are left out."),
+            weight_maps(subject.teacher, subject.channel_map.names),
+        ],
+        "The student's pinned and free blocks": [block_matrices(subject.construction)],
+        "Obligations": [obligation_table(report.obligations)],
+    }
+    if figures:
+        sections |= {"The bound": [derivation(subject, figures)], "N against width": [width_plot(subject)]}
+    body = [tag("h1", title), summary(report), table(("", *sizes), models)]
+    body += [tag("section", tag("h2", name), parts) for name, parts in sections.items()]
+    head = Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width">')
+    page = tag("html", tag("head", head, tag("title", title), tag("style", _STYLE)), tag("body", body), lang="en")
+    return f"<!doctype html>\n{page}\n"
+
+
+def summary(report: Report) -> Html:
+    assumed = [tag("p", "Assumed:"), tag("ul", [tag("li", assumption) for assumption in report.assumptions])]
+    if report.pinned is None:
+        return joined(assumed)
+    pinned, samples = tag("b", f"M = {report.pinned:,}"), tag("b", f"N = {report.samples:,}")
+    return joined([tag("p", "With ", pinned, " pinned weights, ", samples, " samples are enough."), assumed])
+
+
+def obligation_table(obligations: Sequence[Obligation]) -> Html:
+    rows = [
+        (cell(item.verdict, f"background:{_COLOURS[item.verdict]};color:#111"), item.id, item.statement, item.evidence)
+        for item in obligations
+    ]
+    return table(("verdict", "id", "statement", "evidence"), rows)
+
+
+def _words(program: Program, max_len: int, witness: str | None) -> list[Sequence[str]]:
+    """The word that refutes; or else an accepted and a rejected one, each as varied as a short search finds."""
+    if witness is not None and len(tokens := split_word(witness, program.alphabet)) <= _MAX_TOKENS:
+        return [tokens]
+    lengths = range(min(max_len, _TRACE_TOKENS) + 1)
+    words = [word for n in lengths for word in islice(product(program.alphabet, repeat=n), _TRIED_WORDS)]
+    ranked = sorted(words, key=lambda word: (len({*word}), len(word), -max(map(word.count, word), default=0)))
+    best = dict(zip(interpreter.accepts_each(program, ranked), ranked, strict=True))
+    return [best[answer] for answer in (True, False) if answer in best]
+
+
+def _trace(subject: Subject, word: Sequence[str]) -> Html:
+    rows: dict[str, Sequence[object]] = {**interpreter.trace(subject.program, word)}
+    try:
+        rows["teacher's readout"] = readout(subject.teacher, encode(word, subject.teacher.alphabet)).tolist()
+    except NarrowproofError:  # weights that are not finite
+        rows["teacher's readout"] = ["overflow"] * (len(word) + 1)
+    return trace_table(word, rows, "Accepted" if interpreter.accepts(subject.program, word) else "Rejected")
