@@ -121,6 +121,13 @@ class Construction:
 
     def blocks(self) -> Iterator[Block]:
         """Every block, free ones too. Together they cover each weight of the student, or of its one layer, once."""
+        return iter(self._blocks)
+
+    @cached_property
+    def _blocks(self) -> tuple[Block, ...]:
+        return tuple(self._each_block())
+
+    def _each_block(self) -> Iterator[Block]:
         ends = self.ends or {}
         if ends:
             yield from table_blocks(None, self.end_group("embed"), "ends", {"embed": ends["embed"]})
