@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..verify.query_files import to_shown
 from . import options
 from .output import (
     EXIT_CODES,
@@ -13,7 +14,6 @@ from .output import (
     print_obligations,
     print_table,
     print_verdict,
-    to_shown,
 )
 
 

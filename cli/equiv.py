@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from ..verify.query_files import to_shown
 from . import options
-from .output import EXIT_CODES, print_json, print_line, print_obligations, print_verdict, to_shown
+from .output import EXIT_CODES, print_json, print_line, print_obligations, print_verdict
 
 if TYPE_CHECKING:
     pass

@@ -2,17 +2,14 @@
 
 import json
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-if TYPE_CHECKING:
-    from ..verify import Comparison, ConstructionReport, Report
+from ..constructions.inputs import printable
 
 EXIT_CODES = {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}
 FAULT = 4
@@ -61,19 +58,6 @@ def print_assumptions(shown: dict[str, Any]) -> None:
         print_line(f"The undecided queries are in {shown['undecided']}")
 
 
-def to_shown(report: "Report | ConstructionReport | Comparison") -> dict[str, Any]:
-    """The report as JSON. If it is `unknown`, its undecided queries go to a new temporary folder."""
-    from ..verify.certificate.folder import write_queries
-
-    shown = report.to_json()
-    undecided = [query for item in report.obligations if item.verdict == "unknown" for query in item.queries]
-    if report.verdict == "unknown" and undecided:
-        shown["undecided"] = tempfile.mkdtemp(prefix="narrowproof-undecided-")
-        write_queries(Path(shown["undecided"]), undecided)
-    return shown
-
-
 def _printable(text: str) -> str:
-    escaped = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)

@@ -38,7 +38,9 @@ RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-_SPELLINGS = str.maketrans({"^": "**", "·": "*", "×": "*", "−": "-", "≤": "<=", "≥": ">=", "≠": "!=", "√": " sqrt"})
+_SPELLINGS = str.maketrans(
+    {"^": "**", "·": "*", "×": "*", "−": "-", "\u2013": "-", "≤": "<=", "≥": ">=", "≠": "!=", "√": " sqrt"}
+)
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 2, "**": 4}
 _ALLOWED = "use numbers, sizes, + - * /, sqrt(...) and ** with a small whole exponent"
 
@@ -168,7 +170,7 @@ class _Reader:
                 return symbol(self._names[name.lower()]), 1, 1
             case ast.Name(id=name) | ast.Constant(value=name):
                 hint = suggestion(str(name).lower(), self._names.values())
-                known = ", ".join(name for name in self._names.values() if not re.fullmatch("[A-KM-UW-Z]\\d*", name))
+                known = ", ".join(name for name in self._names.values() if not re.fullmatch("[A-KN-UW-Z]\\d*", name))
                 raise self.error(f"{brief(name)} is not known here{hint or f'; choose from: {known}'}")
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 inner, degree, terms = self._read(operand, depth + 1)

@@ -61,6 +61,11 @@ def brief(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def printable(text: str) -> str:
+    """With each control character but the newline, and each undecodable byte of a file name, written as an escape."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A clause that offers the known name nearest to `word`, or nothing."""
     near = difflib.get_close_matches(word[:100], list(known), n=1)

@@ -3,6 +3,8 @@
 import html
 from collections.abc import Iterable
 
+from .inputs import printable
+
 _CELL = "border:1px solid #c9ced6;padding:2px 8px;text-align:"
 
 
@@ -54,4 +56,4 @@ def _cell_of(entry: object, header: bool) -> Html:
 
 
 def _escaped(text: str) -> str:
-    return html.escape("".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text))
+    return html.escape(printable(text.expandtabs()))

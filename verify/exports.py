@@ -3,6 +3,8 @@
 from .certificate.record import Bound
 from .certifying import certify
 from .checking import check
+from .ci.result import CheckResult
+from .ci.running import CheckResults, check_all
 from .equivalence import Comparison, Difference, equiv
 from .floats import float_lengths
 from .kernel import Obligation, Verdict
@@ -17,6 +19,8 @@ __all__ = [
     "Answer",
     "Bound",
     "Change",
+    "CheckResult",
+    "CheckResults",
     "Comparison",
     "ConstructionReport",
     "Counterexample",
@@ -30,6 +34,7 @@ __all__ = [
     "Verdict",
     "certify",
     "check",
+    "check_all",
     "check_construction",
     "equiv",
     "export",

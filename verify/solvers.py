@@ -147,7 +147,7 @@ _idle: defaultdict[tuple[int, str], list[_Child]] = defaultdict(list)
 
 
 @atexit.register
-def _close_all() -> None:
+def close_solvers() -> None:
     for solver in TITLES:
         for child in _idle.pop((os.getpid(), solver), []):
             child.close()

@@ -12,7 +12,7 @@ from ..inputs import brief
 from .axes import WIDTHS
 
 TEACHER = "teacher"
-_NAME = re.compile(r"\b(?![DHLV]\b)[A-Z]\d*\b")  # the letters left out are sizes
+_NAME = re.compile(r"\b(?![DHILOV]\b)[A-Z]\d*\b")  # the letters left out are sizes, or look like the identity and zero
 
 
 class Fill(StrEnum):

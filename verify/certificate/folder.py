@@ -12,6 +12,7 @@ from ...constructions.crasp.loading import read_program
 from ...constructions.errors import InputError
 from ...constructions.transformer.model import Transformer
 from ...constructions.transformer.storage import load_transformer, save_tensors, save_transformer
+from ..query_files import write_queries
 from ..smt import Query
 from .record import Subject
 from .schema import dump_document, load_stated, load_subject, read_document
@@ -73,12 +74,6 @@ def write_certificate(
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror or error
         raise InputError(f"{folder}: cannot write the certificate: {cause}") from error
-
-
-def write_queries(folder: Path, queries: Iterable[Query]) -> None:
-    folder.mkdir(exist_ok=True)
-    for query in queries:
-        (folder / f"{query.name}.smt2").write_bytes(query.smtlib().encode())
 
 
 def _is_our_name(name: str) -> bool:

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from .explaining import explanation, printable
+from ...constructions.inputs import printable
+from .explaining import explanation
 from .result import CheckResult
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})

@@ -5,14 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...constructions.inputs import printable
 from .result import CheckResult
 
 MAX_SHOWN = 12  # rows or columns of a matrix
-
-
-def printable(text: str) -> str:
-    """With each control character but the newline, and each undecodable byte of a file name, written as an escape."""
-    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
 
 
 def headline(result: CheckResult) -> str:

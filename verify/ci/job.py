@@ -1,24 +1,23 @@
 """Checking one input, so that whatever goes wrong becomes its result."""
 
 import re
-import tempfile
 import time
 import traceback
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from ...constructions.errors import NarrowproofError
 from ...constructions.inputs import StrPath
 from ..checking import check
 from ..kernel import Verdict
+from ..query_files import to_shown
 from ..solvers import solving
 from .finding import Input, is_certificate
 from .result import CheckResult, fault_result
 
 if TYPE_CHECKING:
     from ...constructions.crasp.program import Program
-    from ..report import Report
     from ..student.checking import ConstructionReport
 
 Advise = bool | Literal["failures"]
@@ -57,10 +56,10 @@ def _check(job: Job) -> CheckResult:
     path = job.input.path
     report = check(path, program=job.program, advise=job.advise is True)
     if not isinstance(report, ConstructionReport):
-        return CheckResult(path, report.verdict, _details(report), str(Path(report.path or path, "certificate.json")))
+        return CheckResult(path, report.verdict, to_shown(report), str(Path(report.path or path, "certificate.json")))
     if job.advise == "failures" and report.counterexample and not report.passed:
         report = replace(report, mends=tuple(advice.mends(report.construction)))
-    details = _details(report) | _save(report, job.save_to)
+    details = to_shown(report) | _save(report, job.save_to)
     return CheckResult(path, report.verdict, details, path, None if report.passed else _line_to_look_at(report))
 
 
@@ -70,18 +69,6 @@ def _error(path: str, message: str) -> CheckResult:
     place = re.match(rf"((?:{spellings})(?:[/\\][\w.]+)?):(?:(\d+):)?", message)
     file, line = place.groups() if place else (path, None)
     return CheckResult(path, Verdict.ERROR, {"error": message}, file, int(line) if line else None)
-
-
-def _details(report: "Report | ConstructionReport") -> dict[str, Any]:
-    """If the report is `unknown`, its undecided queries go to a new temporary folder."""
-    details = report.to_json()
-    undecided = [query for item in report.obligations if item.verdict == "unknown" for query in item.queries]
-    if report.verdict is Verdict.UNKNOWN and undecided:
-        from ..certificate.folder import write_queries
-
-        details["undecided"] = tempfile.mkdtemp(prefix="narrowproof-undecided-")
-        write_queries(Path(details["undecided"]), undecided)
-    return details
 
 
 def _save(report: "ConstructionReport", folder: Path | None) -> dict[str, str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...constructions.errors import InputError
-from ...constructions.inputs import StrPath
-from .explaining import explanation, headline, printable
+from ...constructions.inputs import StrPath, printable
+from .explaining import explanation, headline
 from .result import CheckResult
 
 # `unknown` is a failure, and not a skipped test, which would let a time-out pass.
