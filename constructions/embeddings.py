@@ -37,10 +37,10 @@ def embed_program(program: Program, max_len: int, embedding: str, **sizes: int |
     try:
         student = student_sizes(compiled.teacher.sizes, **sizes)
     except InputError as error:
-        compiled = compile_program(program, max_len)
+        plain = compile_program(program, max_len)
         try:
-            student = student_sizes(compiled.teacher.sizes, **sizes)
-        except InputError:
-            raise error from None
+            compiled, student = plain, student_sizes(plain.teacher.sizes, **sizes)
+        except InputError as other:
+            raise (other if plain.teacher.sizes.width < compiled.teacher.sizes.width else error) from None
     construction = tight_embedding(compiled.teacher, student) if embedding == "tight" else PAPER_EMBEDDING
     return Embedded(compiled, student, construction)
