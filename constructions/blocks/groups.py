@@ -112,6 +112,9 @@ class LayerGroup:
             if not any(map(has_teacher, row)) and not is_indexed(self.axes["d"]):
                 raise fault("stream", name, f"{name} must hold 'teacher', or the layer promises nothing")
             settle(name, row)
+        if shared := sorted({*_names(self.before)} & {*_names(self.after)}):
+            cause = "after cannot say that a free block is unchanged; give it another name there"
+            raise fault("stream", "after", f"{shared[0]} is named in both before and after, but {cause}")
         tensors = LAYER_TENSORS + GAINS if any(gain in self.weights for gain in GAINS) else LAYER_TENSORS
         settle("weights", self.patterns("weights", self.weights, tensors, acts))
         settle("extra_heads", self.patterns("extra_heads", self.extra_heads, HEAD_TENSORS, False))

@@ -174,3 +174,11 @@ def test_a_fault_that_needs_two_spare_blocks_at_once_under_assumptions():
 )
 def test_a_files_claims_are_checked(claim, expected):
     assert verdict("weak-identity", ("title =", f'claims = ["M == {claim}"]\ntitle =')) == expected
+
+
+def test_after_cannot_name_a_block_of_before():
+    text = """reference = "identity"
+    blocks.d = ["d_star", "d_star"]
+    stream = {before = ["A", "teacher - A"], after = ["A", "teacher - A"]}"""
+    with pytest.raises(InputError, match="both before and after"):
+        parse_construction(text)

@@ -95,9 +95,9 @@ def _varied(names: Sequence[str], conditions: Sequence[Comparison], seed: int) -
     defined = {c.left.args[0]: c.right for c in conditions if c.relation == "==" and c.left.op == "name"}
     for index, name in enumerate((*names[1::2], *names[::2])):
         star = wished.get(f"{name}_star")
-        # Over the examples, each of the teacher's sizes follows another sequence. The last example is the largest.
+        # Over the examples, each size follows another sequence, and no spare size or ratio is fixed.
         own = 2 + ((index + 1) >> seed & 1) if seed < _EXAMPLES - 1 else generator.randint(4, 5)
-        wished[name] = own if star is None else star + generator.randint(1, 2 + seed)
+        wished[name] = own if star is None else star + 1 + (seed if seed < 2 else index % (3 * seed - 3))
         if name in defined and not defined[name].names - wished.keys():
             wished[name] = int(defined[name].value(wished))
     for name, formula in defined.items():
