@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := $(wildcard benchmarks cli constructions learning spectral symbolic verify)
+SOURCES := benchmarks cli constructions learning spectral symbolic verify
 
 .PHONY: demo test lint types bench
 
@@ -22,7 +22,7 @@ types: .venv/installed
 	$(addprefix narrowproof/,$(SOURCES))
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python -m benchmarks
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

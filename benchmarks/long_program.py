@@ -4,12 +4,12 @@ Exits 1 if 500 statements take more than 15 times as long as 50, or if any progr
 the shapes that are also tried with 2,000 statements.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+
+from .processes import NARROWPROOF, measure
 
 MAX_RATIO = 15
 
@@ -32,20 +32,11 @@ def program(shape: str, statements: int) -> str:
     return "\n".join(['#alphabet "a" "b"', *lines])
 
 
-def measure(text: str) -> tuple[float, float]:
-    """Seconds and megabytes."""
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "long.cr").write_text(text)
-        command = [sys.executable, "-m", "narrowproof.cli", "certify", str(path)]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("the program was not proved")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-
-
 def main() -> int:
     def timed(shape: str, statements: int) -> float:
-        seconds, megabytes = measure(program(shape, statements))
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder) / "long.cr").write_text(program(shape, statements))
+            _, seconds, megabytes = measure(*NARROWPROOF, "certify", str(path))
         print(f"{shape:6} {statements:5} statements: {seconds:5.1f} s, {megabytes:.0f} MB", flush=True)
         return seconds
 

@@ -3,9 +3,7 @@
 Exits 1 unless it is 50 times faster on 16,384 tokens with the same answers, and runs 10^6 tokens in under 1 GB.
 """
 
-import os
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +15,8 @@ import numpy as np
 from narrowproof.constructions import Transformer, compile_program, forward, load_program
 from narrowproof.constructions.crasp.words import encode
 from narrowproof.constructions.transformer.model import Array
+
+from .processes import NARROWPROOF, measure
 
 TOKENS, MILLION = 16_384, 10**6
 MIN_RATIO, MAX_MEGABYTES = 50, 1_000
@@ -50,11 +50,8 @@ def run_a_million() -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "word.txt").write_text("(" * (MILLION // 2) + ")" * (MILLION // 2))
         options = ["--words", str(path), "--via", "teacher", "--max-len", str(MILLION)]
-        command = [sys.executable, "-m", "narrowproof.cli", "run", "dyck1", *options]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("the run failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        cost = measure(*NARROWPROOF, "run", "dyck1", *options)
+    return cost.cpu_seconds, cost.megabytes
 
 
 def main() -> int:

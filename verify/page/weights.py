@@ -45,9 +45,9 @@ def _layer(teacher: Transformer, index: int, channels: list[str]) -> Iterator[Ht
 
 
 def _map(name: str, matrix: Array, row_names: Sequence[str], column_names: Sequence[str]) -> Iterator[Html]:
-    rows, columns = (np.flatnonzero(matrix.any(axis=axis)) for axis in (1, 0))
-    if rows.size:
-        cut = f" (the first {MAX_SIDE} rows and columns)" if max(rows.size, columns.size) > MAX_SIDE else ""
+    rows, columns = (np.flatnonzero(matrix.any(axis=axis)).tolist() for axis in (1, 0))
+    if rows:
+        cut = f" (the first {MAX_SIDE} rows and columns)" if max(len(rows), len(columns)) > MAX_SIDE else ""
         rows, columns = rows[:MAX_SIDE], columns[:MAX_SIDE]
         body = [(row_names[r], *(_weight(float(matrix[r, c])) for c in columns)) for r in rows]
         yield table(("", *(column_names[c] for c in columns)), body, name + cut)

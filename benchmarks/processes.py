@@ -1,0 +1,38 @@
+"""The cost of a whole process."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+NARROWPROOF = ("-m", "narrowproof.cli")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # with its children, such as the solver
+    megabytes: float  # of the largest of those processes
+
+
+def measure(*arguments: str) -> Cost:
+    """Run Python with these arguments. It caches its byte code, as an installed package has."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"python {' '.join(arguments)} failed")
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def side_by_side(cases: Mapping[str, Sequence[str]], rounds: int) -> dict[str, Cost]:
+    """Run the cases in turn, print them, and give the median of each figure."""
+    runs = [[measure(*arguments) for arguments in cases.values()] for _ in range(rounds)]
+    costs = [Cost(*map(statistics.median, zip(*case, strict=True))) for case in zip(*runs, strict=True)]
+    for name, cost in zip(cases, costs, strict=True):
+        print(f"{name:60}{cost.seconds:6.2f} s{cost.cpu_seconds:7.2f} CPU s{cost.megabytes:6.0f} MB")
+    return dict(zip(cases, costs, strict=True))
