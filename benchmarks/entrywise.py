@@ -47,7 +47,7 @@ def main(d_star: int = 18, d: int = 64, positions: int = 8) -> None:
     widths = {name + star: size for star, size in (("", d), ("_star", d_star)) for name in ("d", "d_k", "d_ff")}
 
     def by_blocks() -> None:
-        queries.layer_step.cache_clear()
+        queries._layer_step.cache_clear()
         sizes._admitted.cache_clear()
         assert check_construction(layer, advise=False).verdict == "proved"
 

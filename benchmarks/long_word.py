@@ -36,7 +36,7 @@ def with_torch(model: Transformer, word: str) -> Array:
     return np.asarray(x.numpy() @ model.tensors["readout.w"] + model.tensors["readout.b"])
 
 
-def measure(method: Callable[[], Array]) -> tuple[float, Array]:
+def timed(method: Callable[[], Array]) -> tuple[float, Array]:
     """The best of three."""
     times = []
     for _ in range(3):
@@ -59,8 +59,8 @@ def main() -> int:
     print(f"{MILLION:,} tokens: {seconds:.1f} s, {megabytes:.0f} MB")
     teacher = compile_program(load_program("dyck1"), TOKENS).teacher
     word = "".join(random.Random(0).choices(["(())", "()()"], k=TOKENS // 4))
-    fast, ours = measure(lambda: forward(teacher, word).readout)
-    slow, theirs = measure(lambda: with_torch(teacher, word))
+    fast, ours = timed(lambda: forward(teacher, word).readout)
+    slow, theirs = timed(lambda: with_torch(teacher, word))
     if ((ours > 0) != (theirs > 0)).any():
         sys.exit("the answers differ")
     print(f"{TOKENS:,} tokens: torch {slow:.2f} s, narrowproof {fast:.4f} s, ratio {slow / fast:.0f}")

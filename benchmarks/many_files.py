@@ -4,13 +4,11 @@ The one file is Lemma B.2. The 100 are the gallery's files in turn, each under a
 Exits 1 if the default command takes more than 10 times as long on the 100.
 """
 
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from .processes import NARROWPROOF, side_by_side
 
 GALLERY = Path(__file__).parents[1] / "examples" / "constructions"
 FILES = 100
@@ -26,17 +24,6 @@ def write_files(folder: Path) -> None:
         (folder / f"{index:03}.toml").write_text(text, encoding="utf-8")
 
 
-def measure(*arguments: str) -> tuple[float, float, float]:
-    """Seconds, CPU seconds of all its processes, and megabytes of the largest."""
-    command = [sys.executable, "-m", "narrowproof.cli", "check", *arguments]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"check {' '.join(arguments)} did not pass")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes
-
-
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder))
@@ -46,11 +33,10 @@ def main() -> int:
             f"{FILES} files, --jobs 1": [folder, "--jobs", "1"],
             f"{FILES} files, --verbose": [folder, "--verbose"],
         }
-        rounds = [[measure(*arguments) for arguments in cases.values()] for _ in range(ROUNDS)]
-    medians = [[statistics.median(values) for values in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True)]
-    for name, (seconds, cpu, megabytes) in zip(cases, medians, strict=True):
-        print(f"{name:22} {seconds:6.2f} s  ratio {seconds / medians[0][0]:5.1f}  {cpu:6.2f} CPU s  {megabytes:.0f} MB")
-    return int(medians[1][0] > MAX_RATIO * medians[0][0])
+        costs = side_by_side({name: (*NARROWPROOF, "check", *paths) for name, paths in cases.items()}, ROUNDS)
+    ratios = [cost.seconds / costs["1 file"].seconds for cost in costs.values()]
+    print("ratios", *(f"{ratio:.1f}" for ratio in ratios))
+    return int(ratios[1] > MAX_RATIO)
 
 
 if __name__ == "__main__":
