@@ -28,7 +28,7 @@ _SET = "Set sizes, as in --set d=512 L=12 d_ff=4*d. The teacher's end in _star."
 
 
 def bound(
-    arguments: Annotated[list[str] | None, Argument(metavar="[CONSTRUCTION]", help=_WHAT)] = None,
+    arguments: Annotated[list[str] | None, Argument(metavar="CONSTRUCTION", help=_WHAT)] = None,
     assignments: Annotated[list[str] | None, Option("--set", metavar="NAME=SIZE ...", help=_SET)] = None,
     assume: Annotated[list[str] | None, Option(metavar="TEXT", help='A condition, such as "d == h * d_k".')] = None,
     claim: Annotated[list[str] | None, Option(metavar="TEXT", help='Decide a claim, such as "M <= 9*L*d".')] = None,
