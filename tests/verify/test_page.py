@@ -9,8 +9,8 @@ from narrowproof.constructions import PAPER_EMBEDDING, InputError, embeddings, l
 from narrowproof.verify import certify, run
 from support.models import edited
 
-HOSTILE = r"""#alphabet "</script><img src=x onerror=alert(1)>" "\input" "&amp;"
-ok = #"</script><img src=x onerror=alert(1)>" > #"\input"  // </pre><script>alert(2)</script>"""
+HOSTILE = r"""#alphabet "</script><img/src=x/onerror=alert(1)>" "\input" "&amp;"
+ok = #"</script><img/src=x/onerror=alert(1)>" > #"\input"  // </pre><script>alert(2)</script>"""
 
 
 class Page(HTMLParser):

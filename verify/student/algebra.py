@@ -50,6 +50,7 @@ class Algebra:
         self._inputs = [ZERO.text]
         self._lines: dict[str, None] = {}
         self._constants: dict[object, Term] = {}
+        self._defined: dict[str, str] = {}
         self._steps: dict[str, None] = {}
         self._atoms: list[str] = []
         self._numbers: dict[object, int] = {}
@@ -127,9 +128,10 @@ class Algebra:
         return Query(name, "QF_UFLRA", (*declared, *self._lines), goal, (disjunction([collapse, *false_goals]),))
 
     def _define(self, label: str, text: str) -> str:
-        name = f"{label}_{len(self._lines)}"
-        self._lines[f"(declare-const {name} Real) (assert (= {name} {text}))"] = None
-        return name
+        if text not in self._defined:
+            self._defined[text] = name = f"{label}_{len(self._lines)}"
+            self._lines[f"(declare-const {name} Real) (assert (= {name} {text}))"] = None
+        return self._defined[text]
 
     def _atom(self, key: object, text: str) -> Expansion:
         """The expansion of a term that is not taken apart. Terms with one key are guessed to be equal."""
@@ -150,7 +152,8 @@ class Algebra:
             self._steps[f"(= {term.text} {expanded})"] = None
 
     def _law(self, left: str, right: Iterable[tuple[int, Scalar]]) -> None:
-        self._lines[f"(assert (= {left} {self._sum(right)}))"] = None
+        if (expanded := self._sum(right)) != self._defined.get(left):
+            self._lines[f"(assert (= {left} {expanded}))"] = None
 
     def _collected(self, items: Iterable[tuple[int, Scalar]]) -> Expansion:
         found: dict[int, Scalar] = {}
