@@ -15,7 +15,7 @@ MAX_SIDE = 40  # rows or columns of one map
 def weight_maps(teacher: Transformer, names: Sequence[str]) -> Html:
     """Rows and columns of zeros are left out. `names` label the channels."""
     sizes, tensors = teacher.sizes, teacher.tensors
-    channels = [f"{i} {names[i]}" if i < len(names) else str(i) for i in range(sizes.width)]
+    channels = [f"{i}: {names[i]}" if i < len(names) else str(i) for i in range(sizes.width)]
     first = [*_map("embed", tensors["embed"], [*teacher.alphabet, "BOS"], channels)]
     if teacher.period:
         remainders = [f"i mod {teacher.period} = {i}" for i in range(teacher.period)]
