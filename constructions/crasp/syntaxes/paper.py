@@ -13,7 +13,7 @@ from ..program import Op, Program
 from ..source import Source
 from ..typecheck import Expression, ProgramBuilder, Wording
 from .elaborate import Elaborate
-from .reading import NATIVE, PAPER, RULES, Syntax, offset_of
+from .reading import NATIVE, PAPER, RULES, Syntax, offset_of, stray_sign
 
 _WORDING = Wording(
     "D(i) := Q_a(i)",
@@ -24,6 +24,7 @@ _WORDING = Wording(
     "define it first",
 )
 _LOWERED = re.compile(r"([^_]+?)([₀-₉ₐ-ₜᵢ-ᵪⱼ]{1,20})")
+_NO_TOKEN = re.compile(r"\.\.\.|[…⋯]|\\[lc]?dots|/\*.*|\w+//.*")  # an ellipsis, or the start of a comment
 _RANGE = re.compile(r"([a-z])(?:≤|⩽|<=|\\leq?)([a-z])(?:,\1==?\2[-−–]([0-9]+))?")
 
 
@@ -62,7 +63,7 @@ def _plain_name(name: str) -> str:
 
 
 def _unescape(token: str) -> str:
-    return re.sub(r"\\([{}])", r"\1", token)
+    return re.sub(r"\\([{}#$%&_])", r"\1", token)
 
 
 def _range(source: Source, token: Token) -> _Range:
@@ -101,6 +102,10 @@ class _Paper(Elaborate):
             tokens = []
         if not tokens:
             raise self.source.error(offset_of(line), "list the tokens, as in Σ = {a, b} or ALPHABET: a b")
+        for token in tokens:
+            if _NO_TOKEN.fullmatch(token):
+                cause = f"{brief(token)} would be read as a token; list every token, and start a comment with ' //'"
+                raise self.source.error(offset_of(line), cause)
         self.build.declare_alphabet([(token, offset_of(line)) for token in tokens], offset_of(line))
 
     def output(self, line: Token) -> None:
@@ -115,9 +120,13 @@ class _Paper(Elaborate):
 
     def applied(self, term: Token) -> Expression:
         name, _ = _split(term)
-        if name.startswith("Q_"):
-            return self.build.token(name.removeprefix("Q_"), offset_of(term))
-        return self.build.variable(name, offset_of(term))
+        if not name.startswith("Q_"):
+            return self.build.variable(name, offset_of(term))
+        token = name.removeprefix("Q_")
+        if not term.startswith("Q_{") and len(bare := token.rstrip("'′")) > 1 and (sign := stray_sign(bare)):
+            cause = f"{sign!r} runs into this subscript; write Q_a(i) before an operator, or put the token in braces"
+            raise self.source.error(offset_of(term), cause)
+        return self.build.token(token, offset_of(term))
 
     def ranged(self, sign: Token, operand: Expression) -> Expression:
         offset = offset_of(sign)

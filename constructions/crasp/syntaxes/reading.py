@@ -1,6 +1,7 @@
 """From text to a parse tree, or to an error that names its cause. Nothing recurses, so no text exhausts the stack."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -42,6 +43,11 @@ class Syntax:
 
 def offset_of(token: Token) -> int:
     return token.start_pos or 0
+
+
+def stray_sign(bare: str) -> str | None:
+    """The first character of an unquoted token that may have been meant as an operator, such as a pasted dash."""
+    return next((char for char in bare if re.fullmatch("Sm|P[^c]", unicodedata.category(char))), None)
 
 
 def read_tree(source: Source, syntax: Syntax) -> ParseTree:

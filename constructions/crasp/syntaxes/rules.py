@@ -12,7 +12,7 @@ from ..program import Op, Program
 from ..source import Source
 from ..typecheck import Expression, ProgramBuilder, Wording
 from .elaborate import Elaborate
-from .reading import NATIVE, PAPER, RULES, Syntax, offset_of
+from .reading import NATIVE, PAPER, RULES, Syntax, offset_of, stray_sign
 
 _WORDING = Wording("Out = #b < #a", "ALPHABET:", "ALPHABET: a b", "(P ? 1 : 0)", "is not defined", "add a rule for it")
 _OUTPUT = "Out"
@@ -77,6 +77,8 @@ class _Rules(Elaborate):
             if token.type == "NUMBER" or _is_name(token):
                 cause = f"{brief(str(token))} cannot be a token here; start it in lower case, or use {NATIVE}"
                 raise self.source.error(offset_of(token), cause)
+            if token in ("…", "⋯"):
+                raise self.source.error(offset_of(token), "an ellipsis would be read as a token; list every token")
         self.build.declare_alphabet([(str(token), offset_of(token)) for token in tokens], offset_of(directive))
 
     def output(self, line: Token) -> None:
@@ -91,6 +93,9 @@ class _Rules(Elaborate):
             return self.build.variable(str(word), offset_of(word))
         if word in ("true", "false") and not self.build.declares(word):
             return self.build.constant(word == "true", offset_of(word))
+        if (sign := stray_sign(word)) and not self.build.declares(word):
+            cause = f"{sign!r} is no operator here; if {brief(str(word))} is a token, list it after ALPHABET:"
+            raise self.source.error(offset_of(word) + word.index(sign), cause)
         return self.build.token(str(word), offset_of(word))
 
     def periodic(self, sign: Token, modulus: Token, _equals: Token, remainder: Token) -> Expression:
