@@ -5,10 +5,12 @@ It is started as a script, and imports nothing of narrowproof.
 
 import faulthandler
 import json
+import os
 import signal
 import sys
 from typing import Any
 
+READY = b"narrowproof: the solver is ready"
 _GRACE_SECONDS = 5  # after which it ends itself, in case its parent was killed
 _PLAIN_LOGICS = ("QF_UF", "QF_LIA", "QF_LRA", "QF_LIRA", "QF_UFLRA")  # Z3's core starts faster than its tactics
 
@@ -61,23 +63,25 @@ def _cvc5(script: str, names: list[str], seconds: float) -> dict[str, Any]:
 
 def _serve(name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # so that nothing that a library prints is taken for a reply
     __import__(name)
     solve = {"z3": _z3, "cvc5": _cvc5}[name]
-    _send({})
+
+    def send(line: bytes) -> None:
+        replies.write(line + b"\n")
+        replies.flush()
+
+    send(READY)
     for line in sys.stdin:
         request = json.loads(line)
         faulthandler.dump_traceback_later(request["seconds"] + _GRACE_SECONDS, exit=True)
         try:
-            reply = solve(**request)
+            reply = solve(request["script"], request["names"], request["seconds"])
         except Exception as error:
             reply = {"status": "unknown", "reason": f"it failed with {error!r:.200}"}
         faulthandler.cancel_dump_traceback_later()
-        _send(reply)
-
-
-def _send(reply: dict[str, Any]) -> None:
-    sys.stdout.write(json.dumps(reply) + "\n")
-    sys.stdout.flush()
+        send(json.dumps({**reply, "id": request["id"]}).encode())
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import itertools
 import json
 import os
 import selectors
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple
 from ..constructions.errors import InputError
 from ..constructions.extras import require_extra
 from ..constructions.inputs import brief
+from .solver_process import READY
 
 DEFAULT_TIMEOUT = 60.0
 MAX_TIMEOUT = 1_000_000
@@ -104,7 +106,7 @@ def start_early() -> None:
 class _Child:
     def __init__(self, solver: str) -> None:
         self.timed_out = False
-        self._solver, self._ready = solver, False
+        self._solver, self._ready, self._serials = solver, False, itertools.count()
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("solver_process.py")), solver],
             stdin=subprocess.PIPE,
@@ -115,21 +117,27 @@ class _Child:
         )
 
     def call(self, request: dict[str, Any]) -> dict[str, Any] | None:
-        """The reply, or None if the process ended without one."""
-        if not self._ready and not self._process.stdout.readline():
+        """The reply, or None if the process gave none to this request."""
+        # Python's start-up may print lines of its own.
+        if not self._ready and not any(line.rstrip().endswith(READY) for line in self._process.stdout):
             raise InputError(f"the solver {self._solver} does not start; check that `import {self._solver}` works")
         self._ready = True
         if self._process.poll() is not None:
             return None
+        serial = next(self._serials)
         try:
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.write(json.dumps({**request, "id": serial}).encode() + b"\n")
             self._process.stdin.flush()
         except OSError:
             return None
         # Windows cannot wait on a pipe. There the child's own watchdog ends it, a few seconds past the limit.
         self.timed_out = sys.platform != "win32" and not self._has_replied(request["seconds"])
         line = b"" if self.timed_out else self._process.stdout.readline()
-        return json.loads(line) if line.endswith(b"\n") else None
+        try:
+            reply: dict[str, Any] = json.loads(line)
+            return reply if reply.pop("id") == serial else None  # a reply to another query could prove anything
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
 
     def close(self) -> None:
         self._process.kill()

@@ -31,14 +31,33 @@ def test_horn_clauses_give_a_model():
     assert "define-fun inv" in ask(script).model
 
 
-def test_a_solver_that_ignores_its_limit_is_killed(monkeypatch, tmp_path):
-    (tmp_path / "solver_process.py").write_text("import time\nprint({}, flush=True)\ntime.sleep(600)\n")
-    with monkeypatch.context() as patch:
-        patch.setattr(solvers, "__file__", str(tmp_path / "solvers.py"))
+def ask_an_impostor(monkeypatch, folder, body):
+    (folder / "solver_process.py").write_text(
+        f"import sys, time\nprint({solvers.READY.decode()!r}, flush=True)\n{body}"
+    )
+    with monkeypatch.context() as patch, solving(timeout=0.5):
+        patch.setattr(solvers, "__file__", str(folder / "solvers.py"))
         patch.setattr(solvers, "_idle", solvers.defaultdict(list))
-        with solving(timeout=0.05):
-            assert ask(SCRIPT) == Reply("unknown", reason="time-out after 0.05 s")
+        return ask(SCRIPT)
+
+
+def test_a_solver_that_ignores_its_limit_is_killed(monkeypatch, tmp_path):
+    assert ask_an_impostor(monkeypatch, tmp_path, "time.sleep(600)") == Reply("unknown", reason="time-out after 0.5 s")
     assert ask(SCRIPT).status == "sat"
+
+
+@pytest.mark.parametrize("line", ['{"status": "unsat", "id": 7}', '{"status": "unsat"}', "unsat", "[]"])
+def test_a_reply_to_another_query_counts_for_nothing(monkeypatch, tmp_path, line):
+    assert ask_an_impostor(monkeypatch, tmp_path, f"input()\nprint({line!r}, flush=True)\ninput()").status == "unknown"
+
+
+@pytest.mark.parametrize("end", ["\n", ""])
+def test_what_python_prints_at_its_start_shifts_no_reply(monkeypatch, tmp_path, end):
+    (tmp_path / "sitecustomize.py").write_text(f"print('environment loaded', end={end!r}, flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(solvers, "_idle", solvers.defaultdict(list))
+    assert [ask(script).status for script in (SCRIPT, TRUE.smtlib(), SCRIPT)] == ["sat", "unsat", "sat"]
+    solvers.close_solvers()
 
 
 def test_both_solvers_must_agree(monkeypatch):

@@ -57,7 +57,9 @@ def summary(report: Report) -> Html:
     if report.pinned is None:
         return joined(assumed)
     pinned, samples = tag("b", f"M = {report.pinned:,}"), tag("b", f"N = {report.samples:,}")
-    return joined([tag("p", "With ", pinned, " pinned weights, ", samples, " samples are enough for Guess & Check."), assumed])
+    return joined(
+        [tag("p", "With ", pinned, " pinned weights, ", samples, " samples are enough for Guess & Check."), assumed]
+    )
 
 
 def obligation_table(obligations: Sequence[Obligation]) -> Html:
