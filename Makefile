@@ -2,9 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := benchmarks cli constructions learning spectral symbolic verify
 
+# pip compiles nothing, so Python has to cache the modules that are used.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint types bench
 
-demo: .venv/installed
+demo: .venv/base
 	$(BIN)/narrowproof certify dyck1 --width 512 --layers 12 --max-len 1024 --out cert
 	$(BIN)/narrowproof check cert
 
@@ -24,7 +27,9 @@ types: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m benchmarks
 
-.venv/installed: pyproject.toml constraints.txt
+# The demo needs no extra, and so no torch.
+.venv/installed: EXTRAS := [all,dev]
+.venv/base .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.$(EXTRAS)'
 	touch $@

@@ -1,7 +1,5 @@
 """The commands, and the one place where an exception becomes a message and an exit code."""
 
-import importlib
-import importlib.util
 import signal
 import sys
 import traceback
@@ -11,17 +9,30 @@ from typing import Annotated
 
 import typer
 
+from ..constructions.errors import NarrowproofError
+from .audit import audit
+from .bound import bound
+from .certify import certify
+from .check import check
+from .cluster import cluster
+from .confirm import confirm
+from .equiv import equiv
+from .export import export
+from .learn import learn
 from .output import EXIT_CODES, FAULT, print_error, print_json
+from .pca import pca
+from .predict import predict
+from .reproduce import reproduce
+from .run import run
+from .train import train
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (certify, check, run, bound, audit, equiv, export, learn):
+    app.command()(command)
+
 spectral = typer.Typer(rich_markup_mode=None, help="Transformers that run, or learn, the power method.")
-for group, modules in (
-    (app, ("certify", "check", "run", "bound", "audit", "equiv", "export", "learn")),
-    (spectral, ("pca", "cluster", "confirm", "train", "predict", "reproduce")),
-):
-    for name in modules:
-        if importlib.util.find_spec(f".{name}", __package__):
-            group.command()(getattr(importlib.import_module(f".{name}", __package__), name))
+for spectral_command in (pca, cluster, confirm, train, predict, reproduce):
+    spectral.command()(spectral_command)
 app.add_typer(spectral, name="spectral")
 
 
@@ -46,8 +57,6 @@ def invoke(arguments: Sequence[str]) -> int:
     try:
         return int(app(list(arguments) or ["--help"], prog_name="narrowproof", standalone_mode=False) or 0)
     except Exception as error:
-        from ..constructions.errors import NarrowproofError
-
         code = EXIT_CODES["error"]
         if hasattr(error, "format_message"):  # a usage error, whose class depends on the version of Typer
             message = f"{error.format_message()} (see --help)"

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import importlib.util
+import re
 import shutil
 import subprocess
 import sys
@@ -13,11 +14,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
-    "constructions": {"lark", "numpy", "safetensors"},
-    "symbolic": {"narrowproof.constructions", "sympy"},
-    "verify": {"narrowproof.constructions", "narrowproof.symbolic", "numpy", "z3"},
-    "cli": {"narrowproof.constructions", "narrowproof.verify", "rich", "typer"},
+    "constructions": set(),
+    "symbolic": {"constructions"},
+    "verify": {"constructions", "symbolic"},
+    "learning": {"constructions", "symbolic"},
+    "spectral": {"constructions", "learning"},
+    "cli": {"constructions", "learning", "spectral", "symbolic", "verify"},
 }
+PUBLIC = (
+    *("constructions", "symbolic", "verify", "verify.testing"),
+    *("learning.guessing", "learning.sweeps", "spectral", "spectral.training"),
+)
+EXTRAS = ("cvc5", "dask", "distributed", "joblib", "scipy", "sklearn", "torch", "transformer_lens")
 
 
 def imports(folder):
@@ -34,21 +42,69 @@ def imports(folder):
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_import_directions(package):
-    used = {".".join(name.split(".")[: 1 + name.startswith("narrowproof.")]) for _, name in imports(package)}
-    assert used - sys.stdlib_module_names - {f"narrowproof.{package}"} == MAY_IMPORT[package]
+    used = {name.split(".")[1] for _, name in imports(package) if name.startswith("narrowproof.")}
+    assert used - {package} <= MAY_IMPORT[package]
 
 
-def test_only_the_kernel_calls_the_solver_and_no_checker_imports_the_compiler():
-    assert {path.name for path, name in imports("verify") if name == "z3"} == {"kernel.py"}
-    assert {path.name for path, name in imports("verify") if ".compiler" in name} == {"certifying.py", "running.py"}
+def importers(module):
+    found = {path for package in MAY_IMPORT for path, name in imports(package) if f".{module}." in f".{name}."}
+    return {path.relative_to(ROOT).as_posix() for path in found}
 
 
-@pytest.mark.parametrize("package", ["constructions", "symbolic", "verify"])
+def test_one_file_calls_the_solvers_and_no_checker_imports_the_compiler():
+    assert importers("z3") == importers("cvc5") == {"verify/solver_process.py"}
+    untrusted = importers("compiler") | importers("blocks.tight") | importers("embeddings")
+    checkers = (
+        "teacher/",
+        "student/",
+        "certificate/",
+        "floats/",
+        "equivalence/",
+        "report.py",
+        "claims.py",
+        "kernel.py",
+    )
+    assert untrusted and not [path for path in untrusted if path.removeprefix("verify/").startswith(checkers)]
+
+
+def test_the_base_install_needs_no_extra_and_names_a_missing_one(tmp_path):
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({EXTRAS}))
+from narrowproof.cli.app import invoke
+gallery = {str(ROOT / "examples" / "constructions" / "lemma-b2.toml")!r}
+for line in ("certify majority --report r.html", "bound", "equiv anbn anbn", "export dyck1 --out lens"):
+    assert invoke(line.split()) == 0, line
+assert invoke(["check", gallery]) == 0
+for line in (["check", gallery, "--solver", "both"], ["learn", "majority"], ["spectral", "confirm"]):
+    assert invoke(line) == 2, line
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"add the extra '(\w+)'", done.stderr) == ["cvc5", "torch", "torch"]
+
+
+@pytest.mark.parametrize("package", PUBLIC)
 def test_every_export_is_documented(package):
-    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    assert [
-        name for name in importlib.import_module(f"narrowproof.{package}").__all__ if f"`{name}" not in manual
-    ] == []
+    manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    names = importlib.import_module(f"narrowproof.{package}").__all__
+    assert [name for name in names if not re.search(rf"`{name}\b", manual)] == []
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    broken = []
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        text = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", text):
+            target = page.parent / (file or page.name)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 def test_the_wheel_has_every_source_file(tmp_path):
