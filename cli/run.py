@@ -36,12 +36,11 @@ def run(
     as_json: options.Json = False,
 ) -> int:
     """Say which words a program, its teacher or a student accepts. For labelled words, give the accuracy."""
-    from .. import verify
-    from ..verify.running import score
+    from ..verify.running import run, score
 
     if not word and words is None:
         raise BadParameter("give one or more words, or --words FILE; '' is the empty word")
-    answers = verify.run(
+    answers = run(
         source,
         word or (),
         words_file=words,
