@@ -43,7 +43,7 @@ def read_toml(text: str) -> dict[str, Any]:
 
 def _require_small(value: Any, depth: int) -> None:
     """Dotted keys nest, and hexadecimal integers grow, past what Python will print in a message."""
-    if depth > MAX_NESTING:
+    if depth > MAX_NESTING and isinstance(value, dict | list):
         raise InputError(_TOO_DEEP)
     if isinstance(value, int) and abs(value) >= MAX_INTEGER:
         raise InputError("has an integer past the limit of 30 digits")

@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -75,7 +76,7 @@ def _read(path: Path) -> Record:
     remedy = "delete it to run that cell again"
     text = read_text(path, MAX_BYTES)
     try:
-        stored = json.loads(text, parse_constant=_refuse_constant)
+        stored = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not JSON ({error}); {remedy}") from error
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
@@ -97,8 +98,10 @@ def _digest(record: Record) -> str:
     return hashlib.sha256(json.dumps([record.config, record.result], sort_keys=True).encode()).hexdigest()
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"it holds {name}")
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(f"it holds {text[:30]}")
+    return value
 
 
 def too_deep(value: Any, levels: int) -> bool:

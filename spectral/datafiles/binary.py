@@ -3,7 +3,6 @@
 import gzip
 import io
 import math
-import tokenize
 import zlib
 from pathlib import Path
 from typing import Any
@@ -54,8 +53,10 @@ def _parse_npy(data: bytes) -> NDArray[Any]:
     try:
         read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, fortran, dtype = read_header(file)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+    except Exception as error:  # NumPy parses the header as a Python literal, and lets through whatever that raises
         raise InputError("has a damaged NPY header") from error
+    if not all(type(side) is int and abs(side) < 2**63 for side in shape):
+        raise InputError("has a damaged NPY header: its shape must be integers of at most 64 bits")
     if dtype.kind not in "biuf":
         raise InputError(f"holds {_kind(dtype)}, not real numbers; save it with numpy.save(path, x.astype(float))")
     return _view(data, file.tell(), dtype, shape, fortran)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...constructions.errors import InputError
 from ...constructions.inputs import brief
 from .numerals import is_missing, is_number
+from .table import require_width
 
 DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 SAMPLE = 60  # rows that decide the file's shape
@@ -80,9 +81,11 @@ def find_head(sample: list[Row], header: bool | None) -> Head:
     if not sample:
         raise InputError("has no data")
     body = sample[len(sample) // 2 :]
-    width = max(_extent(row) for row in body)
+    width = require_width(max(_extent(row) for row in body))
     width = min(width, Counter(len(row.cells) for row in body).most_common(1)[0][0])
     numeric = [i for i in range(width) if 2 * sum(is_number(_cell(row, i)) for row in body) >= len(body)]
+    # Between spaces, the # that numpy.savetxt puts before a header is a cell of its own.
+    sample = [Row(r.line, r.cells[1:]) if r.cells[0] == "#" and _extent(r) == width + 1 else r for r in sample]
 
     def is_header(row: Row) -> bool:
         cells = [_cell(row, i) for i in numeric or range(width)]

@@ -13,7 +13,7 @@ from ...constructions.inputs import StrPath, brief, require_file, require_int
 from .binary import MAX_BYTES, parse_array, read_bytes
 from .delimited import parse_text
 from .dialect import DELIMITERS, decode
-from .table import Column, Columns, Table
+from .table import Column, Columns, Table, require_width
 
 
 def read_table(
@@ -94,7 +94,10 @@ def _pooled(images: NDArray[Any], pool: int) -> NDArray[np.float64]:
 
 def _array_table(array: NDArray[Any], drop: Sequence[Column], labels: Column | None) -> Table:
     matrix = array.reshape(len(array), -1)
-    columns = Columns.choose([""] * matrix.shape[1], drop, labels)
+    if matrix.itemsize > 8:  # a long double may be finite, and yet too large for float64
+        with np.errstate(all="ignore"):
+            matrix = matrix.astype(np.float64)
+    columns = Columns.choose([""] * require_width(matrix.shape[1]), drop, labels)
     bad = ~np.isfinite(matrix)
     bad[:, sorted(set(range(matrix.shape[1])) - {*columns.kept, columns.labels})] = False
     if bad.any():

@@ -12,6 +12,7 @@ from ...constructions.errors import InputError
 from ...constructions.inputs import brief, suggestion
 
 MAX_NUMBERS = 250_000_000
+MAX_COLUMNS = 1_000_000  # a name and an index take over 100 bytes, where a number may take 1
 
 Column = str | int
 
@@ -55,6 +56,12 @@ class Columns:
         counters = [self.kept[i] for i in candidates if (values[1:, i] - 1 == values[:-1, i]).all()]
         ids = [f"{self.describe(i)} counts the rows; if it is an id, leave it out: --drop {i + 1}" for i in counters]
         return Table(values, tuple(self.names[i] or str(i + 1) for i in self.kept), labels, (*warnings, *ids))
+
+
+def require_width(width: int) -> int:
+    if width > MAX_COLUMNS:
+        raise InputError(f"has {width:,} columns, and the limit is {MAX_COLUMNS:,}; each row must be one sample")
+    return width
 
 
 def _find(column: Column, names: Sequence[str]) -> list[int]:
