@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...constructions.crasp.words import Word, encode
 from ...constructions.errors import ForwardOverflowError, InputError
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
     import torch
 
 _TYPES = ("float32", "float64")
+
+
+class Export(NamedTuple):
+    """What a folder holds, checked without TransformerLens."""
+
+    config: dict[str, Any]
+    state: dict[str, Array]
+    alphabet: tuple[str, ...]
+    channels: Mapping[str, int]
+    safe_length: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +70,18 @@ def load_lens(path: StrPath, dtype: str = "float64") -> Lens:
     """Load the folder that `export` wrote, on the CPU. `dtype` is "float64" or "float32"."""
     if dtype not in _TYPES:
         raise InputError(f"dtype={brief(dtype)} must be one of: {', '.join(_TYPES)}")
-    folder = Path(path)
+    export = read_export(Path(path), dtype)
+    require_extra("lens", "transformer_lens", "torch")
+    import torch
+    from transformer_lens.model_bridge import TransformerBridge
+
+    with torch.random.fork_rng(devices=[]):  # its random weights are replaced, so the caller's seed should not feel it
+        model = TransformerBridge.boot_native(export.config, device="cpu", dtype=getattr(torch, dtype))
+    model.load_state_dict({name: torch.from_numpy(tensor) for name, tensor in export.state.items()})
+    return Lens(model, export.alphabet, export.channels, export.config["n_ctx"] - 1, dtype, export.safe_length)
+
+
+def read_export(folder: Path, dtype: str) -> Export:
     document = read_document(folder)
     state, alphabet, _ = load_tensors(folder / WEIGHTS, "F64")
     try:
@@ -71,15 +92,7 @@ def load_lens(path: StrPath, dtype: str = "float64") -> Lens:
         safe_length = None if floats[dtype] is None else require_int(dtype, floats[dtype], 0, MAX_SIZE)
     except InputError as error:
         raise InputError(f"{folder / DOCUMENT}: {error}; run export again") from None
-
-    require_extra("lens", "transformer_lens", "torch")
-    import torch
-    from transformer_lens.model_bridge import TransformerBridge
-
-    with torch.random.fork_rng(devices=[]):  # its random weights are replaced, so the caller's seed should not feel it
-        model = TransformerBridge.boot_native(config, device="cpu", dtype=getattr(torch, dtype))
-    model.load_state_dict({name: torch.from_numpy(tensor) for name, tensor in state.items()})
-    return Lens(model, alphabet, channels, config["n_ctx"] - 1, dtype, safe_length)
+    return Export(config, state, alphabet, channels, safe_length)
 
 
 def _checked_config(document: dict[str, Any], alphabet: tuple[str, ...], state: dict[str, Array]) -> dict[str, Any]:
