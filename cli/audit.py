@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from ..verify.query_files import to_shown
 from . import options
-from .output import EXIT_CODES, print_json, print_line, print_verdict, to_shown
+from .output import EXIT_CODES, print_json, print_line, print_verdict
 
 _INDENT = " " * 9
 
@@ -23,7 +24,7 @@ def audit(
     from ..verify.audit import audit as decide
 
     report = decide(ids or (), solver=solver, timeout=timeout)
-    shown = to_shown(report)  # type: ignore[arg-type]
+    shown = to_shown(report)
     if as_json:
         print_json(shown)
         return EXIT_CODES[report.verdict]

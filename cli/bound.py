@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from ..verify.query_files import to_shown
 from . import options
 from .output import (
     EXIT_CODES,
@@ -16,7 +17,6 @@ from .output import (
     print_obligations,
     print_table,
     print_verdict,
-    to_shown,
 )
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def bound(
     result = derive(named[0] if named else "theorem-b1", sizes, assume=assume or (), claims=claim or (), **shared)
     shown = result.to_json(samples) | ({"latex": result.latex()} if latex else {})
     checked = SimpleNamespace(to_json=dict, verdict="unknown", obligations=(*result.obligations, *result.claims))
-    shown |= to_shown(checked)  # type: ignore[arg-type]  # saves any undecided queries
+    shown |= to_shown(checked)  # saves any undecided queries
     if plot is not None:
         figure = result.plot()
         with atomic(plot) as partial:
