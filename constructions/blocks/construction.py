@@ -198,7 +198,7 @@ class Construction:
         if isinstance(self.assume, Comparison) or not isinstance(self.assume, list | tuple):
             raise InputError('assume must be a list, such as ["d_k == d_k_star"]')
         read = [[item] if isinstance(item, Comparison) else parse_comparisons(item, self.sizes) for item in self.assume]
-        if sum(map(len, read)) > MAX_ASSUMPTIONS:
+        if sum(str(c) != "h == h_star" for cs in read for c in cs) > MAX_ASSUMPTIONS:  # a file can imply that one
             raise InputError(f"assume is past the limit of {MAX_ASSUMPTIONS} comparisons")
         return [comparison for comparisons in read for comparison in comparisons]
 

@@ -78,6 +78,9 @@ class Tokeniser:
 
 
 def _compose(text: str) -> str:
+    """Text with over 30 combining marks in a row stays as it is, since ordering those takes quadratic time."""
+    if text.isascii() or b"\1" * 31 in bytes(map(bool, map(unicodedata.combining, text))):
+        return text
     return unicodedata.normalize("NFC", text)
 
 

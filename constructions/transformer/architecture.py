@@ -1,6 +1,6 @@
 """What a Transformer computes, apart from its sizes and weights."""
 
-import math
+import sys
 from dataclasses import dataclass
 
 from ..errors import InputError
@@ -30,7 +30,8 @@ class Architecture:
     def __post_init__(self) -> None:
         for name in CHOICES:
             require_choice(name, getattr(self, name))
-        if isinstance(self.eps, bool) or not isinstance(self.eps, int | float) or not 0 <= self.eps < math.inf:
+        is_number = isinstance(self.eps, int | float) and not isinstance(self.eps, bool)
+        if not is_number or not 0 <= self.eps <= sys.float_info.max:
             raise InputError(f"eps={brief(self.eps)} must be a finite number, 0 or more")
         if not isinstance(self.offsets, tuple | list):
             raise InputError(f"offsets={brief(self.offsets)} must be a list")

@@ -1,6 +1,5 @@
 """The settings of `learn`: their limits and defaults, and the cells that they call for."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -88,7 +87,7 @@ def student_shapes(
 
 def student_count(q: int, parameters: int) -> int:
     """Q to the power of the parameters, if that many students can be tried one by one."""
-    if parameters * math.log(q) > math.log(MAX_ENUMERATED):
+    if q ** min(parameters, 64) > MAX_ENUMERATED:
         raise InputError(
             f"--exact would try {q}^{parameters} students, and the limit is {MAX_ENUMERATED:,}; "
             "use width 1, one layer and a small weight set"
