@@ -21,7 +21,7 @@ def audit(
     as_json: options.Json = False,
 ) -> int:
     """Decide the claims of the narrow-teacher paper. Exits 0 if the verdicts are the documented ones."""
-    from ..verify.audit import audit as decide
+    from ..verify.auditing import audit as decide
 
     report = decide(ids or (), solver=solver, timeout=timeout)
     shown = to_shown(report)

@@ -33,6 +33,6 @@ def export(
         )
         print_line(f"In {dtype}, rounding {covered}.")
     print_line(f"The export is in {done.path}. With the extra 'lens', load it in Python:")
-    print_line("  from narrowproof.verify.lens import load_lens")
+    print_line("  from narrowproof.verify import load_lens")
     print_line(f"  lens = load_lens({str(done.path)!r})")
     return 0

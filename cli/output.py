@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.text import Text
 
 from ..constructions.inputs import printable
-from ..verify.query_files import to_shown as to_shown
 
 EXIT_CODES = {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}
 FAULT = 4

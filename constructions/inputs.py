@@ -66,6 +66,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
 
 
+def plot_label(name: str) -> str:
+    """The end of a user's name for something, in characters that every font has."""
+    return "".join(char if char.isascii() and char.isprintable() else "?" for char in name[-40:])
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A clause that offers the known name nearest to `word`, or nothing."""
     near = difflib.get_close_matches(word[:100], list(known), n=1)

@@ -1,5 +1,7 @@
 """The public names. The package loads them on first use."""
 
+from .auditing import Audit, Finding, audit
+from .bounding import Derivation, bound, compare_builtins
 from .certificate.record import Bound
 from .certifying import certify
 from .checking import check
@@ -17,6 +19,7 @@ from .student.counterexample import Counterexample
 
 __all__ = [
     "Answer",
+    "Audit",
     "Bound",
     "Change",
     "CheckResult",
@@ -24,18 +27,23 @@ __all__ = [
     "Comparison",
     "ConstructionReport",
     "Counterexample",
+    "Derivation",
     "Difference",
     "Export",
+    "Finding",
     "Lens",
     "Obligation",
     "Report",
     "Score",
     "Trace",
     "Verdict",
+    "audit",
+    "bound",
     "certify",
     "check",
     "check_all",
     "check_construction",
+    "compare_builtins",
     "equiv",
     "export",
     "float_lengths",

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from ...constructions.inputs import plot_label
 from .report import Estimate, LearningReport, WidthReport
 from .statistics import lemma_numerator
 
@@ -29,7 +30,7 @@ def draw(report: LearningReport) -> dict[str, Figure]:
 
 def _figure(report: LearningReport, width: float, height: float) -> Figure:
     figure = Figure((width, height), dpi=100, layout="constrained")
-    name = "".join(char if char.isascii() and char.isprintable() else "?" for char in report.program[-40:])
+    name = plot_label(report.program)
     words = f"{report.distribution} words of up to {report.max_len} tokens"
     figure.suptitle(f"{name}: {words}, Q = {len(report.weights)}, {report.trials} trials", parse_math=False)
     return figure

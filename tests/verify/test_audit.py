@@ -6,11 +6,11 @@ import pytest
 
 from narrowproof.constructions.formulas import ONE, combine, parse_formula
 from narrowproof.symbolic.count import SYMBOLS
-from narrowproof.verify.audit import Audit, audit
-from narrowproof.verify.audit.auditing import ROWS
-from narrowproof.verify.audit.order import sums_agree
-from narrowproof.verify.audit.paper import Paper, blocks_of, freed
-from narrowproof.verify.audit.probability import samples_suffice, tail_on_small_classes
+from narrowproof.verify.auditing import Audit, audit
+from narrowproof.verify.auditing.order import sums_agree
+from narrowproof.verify.auditing.paper import Paper, blocks_of, freed
+from narrowproof.verify.auditing.probability import samples_suffice, tail_on_small_classes
+from narrowproof.verify.auditing.running import ROWS
 
 PAPER = Paper()
 MANUAL = (Path(__file__).parents[2] / "docs" / "audit.md").read_text(encoding="utf-8")

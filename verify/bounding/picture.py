@@ -7,6 +7,7 @@ import sympy
 from matplotlib.figure import Figure
 
 from ...constructions.errors import InputError
+from ...constructions.inputs import plot_label
 from ...symbolic.count import substitute
 from ...symbolic.plots import Mark, plot_samples
 from ...symbolic.samples import sample_bound
@@ -45,6 +46,6 @@ def draw(result: "Derivation", q: int, count: sympy.Expr, total: sympy.Expr, wid
     for layers in sorted({depth, *(round(shallowest * (4 * depth / shallowest) ** (k / 7)) for k in range(8))}):
         for point in students(layers, [*shown]):
             by_depth.setdefault(f"d = {point['d']:,}", []).append(mark(point, "L"))
-    name = "".join(char if char.isascii() and char.isprintable() else "?" for char in result.name[-50:])
+    name = plot_label(result.name)
     fixed = ", ".join(text.replace("==", "=") for text in result.along or () if not text.startswith("L =="))
     return plot_samples(f"{name}: Q = {q:,}, ε = {result.eps}, δ = {result.delta}\n{fixed}", by_width, by_depth)
