@@ -165,3 +165,5 @@ def _print_result(result: "TrainingResult", out: str) -> None:
         other = f"{scores[BASELINES[score][0]]:.4f}" if score in BASELINES else ""
         rows.append([SCORES[score], f"{scores[score]:.4f}", other])
     print_table(rows)
+    if result.status == "stopped":
+        print_line("Run the command again without --stop-at to go on.")

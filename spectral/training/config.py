@@ -42,7 +42,7 @@ _RANGES = {
     "hidden": (1, 32768),
     "steps": (1, 10**9),
     "batch": (1, 2**16),
-    "test_size": (1, 10**6),
+    "test_size": (1, 10**5),
     "seed": (0, 2**63 - 1),
 }
 
@@ -123,7 +123,8 @@ class TrainingConfig:
 
     def instance_numbers(self, n: int) -> int:
         """Roughly how many activations an instance of `n` samples takes."""
-        return n * (self.layers * (self.heads * (n + self.width) + self.hidden) + (self.k + 4) * self.d)
+        layer = self.heads * (n + self.width) + self.hidden
+        return n * (self.layers * layer + (self.k + 4) * self.d) + self.k * self.d**2
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {"classes": self.classes and list(self.classes)}

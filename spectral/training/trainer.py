@@ -1,9 +1,10 @@
 """A training run, from a new model or a checkpoint to its scores."""
 
+import contextlib
 import dataclasses
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -80,6 +81,17 @@ def train(
     return fit(instances, dataset, chosen, state=state, out=out, save_every=save_every, end=end, progress=progress)
 
 
+@contextlib.contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # on a CPU, torch has no exception of its own for this
+        if not isinstance(error, torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+            raise
+        raise InputError("out of memory; lower --batch, --n or the model's size, with another --out") from error
+
+
+@_within_memory()
 def fit(
     instances: Instances,
     dataset: Dataset | None,

@@ -15,7 +15,7 @@ from .plan import Panel
 from .summary import Measured, Point, Spread
 
 _STYLES: Sequence[dict[str, Any]] = ({"color": "#0072b2", "marker": "o"}, {"color": "#d55e00", "marker": "s"})
-_REFERENCE: dict[str, Any] = {"color": "#555555", "linestyle": "--", "linewidth": 1.2}
+_REFERENCE: dict[str, Any] = {"color": "#222222", "linestyle": "--", "linewidth": 1.2, "zorder": 3}
 
 
 def draw(title: str, label: str, panels: Sequence[Measured], path: Path) -> None:

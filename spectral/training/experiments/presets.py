@@ -31,6 +31,7 @@ class _Scale:
     separations: Sequence[float]
     cluster_dimensions: Sequence[int]
     cluster_sizes: Sequence[int]
+    pairs: Sequence[tuple[int, int]]
 
 
 def _excerpt(scale: _Scale) -> list[Experiment]:
@@ -61,7 +62,7 @@ def _excerpt(scale: _Scale) -> list[Experiment]:
         Experiment(
             "clustering-real",
             "Clustering two classes of Covertype",
-            [Panel("Covertype", score, forest, "classes", _PAIRS) for score in _CLUSTER_SCORES],
+            [Panel("Covertype", score, forest, "classes", scale.pairs) for score in _CLUSTER_SCORES],
         ),
         Experiment(
             "power-iterations",
@@ -79,13 +80,13 @@ def _excerpt(scale: _Scale) -> list[Experiment]:
                     Panel(f"Eigenvector, d = {d}", "cosine", vectors, "d", [d], _ATTENTION, True)
                     for d in scale.dimensions
                 ),
-                Panel("Covertype", "ari", forest, "classes", _PAIRS, _ATTENTION),
+                Panel("Covertype", "ari", forest, "classes", scale.pairs, _ATTENTION),
             ],
         ),
         Experiment(
             "heads",
             "Averaged against concatenated heads",
-            [Panel("Covertype", score, forest, "classes", _PAIRS, _HEADS) for score in _CLUSTER_SCORES],
+            [Panel("Covertype", score, forest, "classes", scale.pairs, _HEADS) for score in _CLUSTER_SCORES],
         ),
         Experiment(
             "auxiliary",
@@ -151,9 +152,10 @@ _PAPER = _Scale(
     separations=(1, 2, 4, 6, 10, 15, 20),
     cluster_dimensions=(5, 10, 20, 50, 100),
     cluster_sizes=(20, 50, 100, 200, 400),
+    pairs=_PAIRS,
 )
 _QUICK = _Scale(
-    pca={"n": 20, "batch": 32, "steps": 1000},
+    pca={"n": 20, "batch": 32, "steps": 500},
     clustering={"batch": 8, "steps": 300},
     dimensions=(5, 10, 20),
     ranks=(1, 2, 4),
@@ -161,6 +163,7 @@ _QUICK = _Scale(
     separations=(2, 4, 6, 10),
     cluster_dimensions=(5, 20, 50),
     cluster_sizes=(20, 50, 200),
+    pairs=_PAIRS[::3],
 )
 PRESETS = {
     "quick": Preset("Quick preset: undertrained, so draw no conclusion from it", "paper", _excerpt(_QUICK)),

@@ -67,7 +67,7 @@ def reproduce(
     notes += ["The panels on real data were left out"] * synthetic_only
     notes.append(f"Trained in {precision} on {', '.join(sorted({record.device for record in records.values()}))}")
     found = Reproduction(
-        label=_label(preset, overrides, seeds),
+        label=_label(preset, overrides, seeds, len({config.recipe for config in configs}) > 1),
         notes=tuple(notes),
         experiments=tuple(
             Finding(each.name, each.title, [measure(panel, overrides, seeds, records) for panel in each.panels])
@@ -111,10 +111,11 @@ def _load(configs: Sequence[TrainingConfig], paths: Mapping[str, str], download:
     return datasets
 
 
-def _label(preset: str, overrides: Options, seeds: int) -> str:
+def _label(preset: str, overrides: Options, seeds: int, mixed: bool) -> str:
     label = PRESETS[preset].label
     if "steps" in overrides:  # the preset's own label speaks of its step counts
         label = f"{preset.capitalize()} preset with steps={overrides['steps']:,}: treat it as undertrained"
-    recipe = "The paper's recipe" if overrides["recipe"] == "paper" else "Our strong recipe, not the paper's"
+    recipe = "The paper's recipe" if overrides["recipe"] == "paper" else "Our strong recipe"
+    recipe += " unless marked" * mixed
     tested = f"; test_size={overrides['test_size']:,}" if "test_size" in overrides else ""
     return f"{label}. {recipe}; {f'mean ± deviation over {seeds} seeds' if seeds > 1 else 'one seed'}{tested}."

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import statistics
 
 import pytest
@@ -11,7 +12,7 @@ from narrowproof.spectral.training import TrainingConfig, reproduce, train
 from narrowproof.spectral.training.experiments import figures
 from narrowproof.spectral.training.experiments.plan import Experiment, Panel, Preset, cell_name
 from narrowproof.spectral.training.experiments.presets import PRESETS
-from support.training import TINY, covertype_table, write_table
+from support.training import CHECKPOINT, TINY, covertype_table, write_table
 
 KINDS = {"ReLU": {"attention": "relu"}, "softmax": {"attention": "softmax"}}
 FOREST = TINY | {"task": "clustering", "data": "covertype"}
@@ -95,6 +96,13 @@ def test_an_interrupted_sweep_goes_on_in_another_process_with_moved_data(small, 
         small("depth", precision="bfloat16")
     with pytest.raises(InputError, match="fingerprint was"):
         small("forest", data_paths={"covertype": write_table(data, covertype_table(seed=1))})
+
+
+def test_stored_cells_of_version_1_are_reported_without_training(small, tmp_path):
+    folder, seen = shutil.copytree(CHECKPOINT.parent / "spectral-sweep-v1", tmp_path / "stored"), []
+    found = reproduce(folder, "converged", ["auxiliary"], seeds=1, precision="bfloat16", progress=seen.append)
+    assert [progress.skipped for progress in seen] == [2]
+    assert found.experiments[0].tables()[0][1] == ["without P", "5", "0.9977", "0.3893"]
 
 
 def test_diverged_runs_are_counted_and_not_averaged(small):

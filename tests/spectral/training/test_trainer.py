@@ -93,6 +93,11 @@ def test_resuming_another_run_is_refused(tmp_path):
     assert train(tiny(data="covertype"), out, data_path=data.rename(tmp_path / "moved.csv")).status == "finished"
 
 
+def test_running_out_of_memory_is_reported_with_a_remedy():
+    with pytest.raises(InputError, match="out of memory; lower --batch"):
+        train(tiny(), progress=lambda *_: torch.empty(2**58))
+
+
 def test_another_file_is_never_overwritten(tmp_path):
     (out := tmp_path / "notes").write_text("my notes")
     with pytest.raises(InputError, match="not a safetensors file"):
