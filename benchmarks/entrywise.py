@@ -1,7 +1,8 @@
 """The block proof of one embedded layer, for all sizes, against the entry-by-entry encoding at one size.
 
-Usage: entrywise.py [D_STAR D POSITIONS]. Each model has one head, and d_k = d_ff = its width. Times are CPU seconds of
-this process and the solver's. They include writing the queries, and not starting the solver. It needs Linux.
+Its arguments are D_STAR D POSITIONS. Each model has one head, and d_k = d_ff = its width. Times are CPU seconds of this
+process and the solver's. They include writing the queries, and not starting the solver. It needs Linux.
+Exits 1 if the ratio is under 200.
 """
 
 import os
@@ -42,7 +43,7 @@ def peak_megabytes() -> float:
     return sum(map(int, peaks)) / 1024
 
 
-def main(d_star: int = 18, d: int = 64, positions: int = 8) -> None:
+def main(d_star: int = 18, d: int = 64, positions: int = 8) -> int:
     layer = Construction("one embedded layer", None, PAPER_EMBEDDING.groups[:1]).given_zero("W_Q")
     widths = {name + star: size for star, size in (("", d), ("_star", d_star)) for name in ("d", "d_k", "d_ff")}
 
@@ -61,7 +62,8 @@ def main(d_star: int = 18, d: int = 64, positions: int = 8) -> None:
         entries = cpu_seconds(by_entries)
     print(f"by entries, d* = {d_star}, d = {d}, {positions} positions: {entries:.2f} s, peak {peak_megabytes():.0f} MB")
     print(f"ratio: {entries / blocks:.0f} (the target at 18, 64 and 8 is {TARGET})")
+    return int(entries / blocks < TARGET)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,7 +1,7 @@
 """A training step of our encoder against `torch.nn.TransformerEncoder` of the same size, on one CPU thread.
 
-The target is a ratio of at most 1 for softmax attention with concatenated heads in float32, which is the same function
-with as many parameters. The other variants are shown for their cost. The sides take turns, and each has its median.
+The target is a ratio of at most 1 for softmax attention with concatenated heads, which is the same function with as
+many parameters. The other variants are shown for their cost. The sides take turns, and each has its median.
 """
 
 import resource
@@ -17,7 +17,7 @@ from narrowproof.spectral.training.encoder import Encoder
 
 LAYERS, WIDTH, HEADS, HIDDEN = 3, 64, 2, 256
 SHAPES = ((64, 10), (64, 50), (16, 200))  # batch and N
-VARIANTS = (("softmax", "concat", False), ("relu", "average", False), ("relu", "average", True))
+VARIANTS = (("softmax", "concat"), ("softmax", "average"), ("relu", "average"))
 ROUNDS = 30
 
 
@@ -26,37 +26,38 @@ def reference() -> nn.Module:
     return nn.TransformerEncoder(layer, LAYERS, nn.LayerNorm(WIDTH), enable_nested_tensor=False)
 
 
-def timed_step(model: nn.Module, x: torch.Tensor, mixed: bool) -> Callable[[], float]:
+def timed_step(model: nn.Module, x: torch.Tensor) -> Callable[[], float]:
     optimiser, target = torch.optim.Adam(model.parameters(), fused=True), torch.randn_like(x)
 
     def step() -> float:
         start = time.process_time()
         optimiser.zero_grad()
-        with torch.autocast("cpu", enabled=mixed):
-            out = model(x)
-        (out - target).square().mean().backward()
+        (model(x) - target).square().mean().backward()
         optimiser.step()
         return 1000 * (time.process_time() - start)
 
     return step
 
 
-def main() -> None:
+def main() -> int:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     print(f"{'batch':>5} {'N':>4}  {'variant':<26} {'ours, ms':>9} {'torch, ms':>10} {'ratio':>6}")
+    ratios = []
     for batch, n in SHAPES:
         x = torch.randn(batch, n, WIDTH)
-        steps = [timed_step(reference(), x, False)]
-        steps += [timed_step(Encoder(LAYERS, WIDTH, HEADS, HIDDEN, *kind), x, mixed) for *kind, mixed in VARIANTS]
+        steps = [timed_step(reference(), x)]
+        steps += [timed_step(Encoder(LAYERS, WIDTH, HEADS, HIDDEN, *kind), x) for kind in VARIANTS]
         rounds = [[step() for step in steps] for _ in range(ROUNDS)]
         theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
-        for (attention, combine, mixed), median in zip(VARIANTS, ours, strict=True):
-            variant = f"{attention}, {combine}, {'bfloat16' if mixed else 'float32'}"
+        ratios.append(ours[0] / theirs)
+        for kind, median in zip(VARIANTS, ours, strict=True):
+            variant = ", ".join(kind)
             print(f"{batch:>5} {n:>4}  {variant:<26} {median:>9.1f} {theirs:>10.1f} {median / theirs:>6.2f}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"peak memory: {peak:.0f} MiB")
+    return int(max(ratios) > 1)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
