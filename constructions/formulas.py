@@ -147,6 +147,8 @@ class _Reader:
         self._text = re.sub(r"(?<![=!<>])=(?!=)", "==", " ".join(text.translate(_SPELLINGS).split()))
         if odd := re.search(r"[^A-Za-z0-9_.+\-*/()<>=! ]", self._text):
             raise self.error(f"{odd[0]!r} is not allowed; {_ALLOWED}")
+        if re.search(r"[A-Za-z]\* ?[-+]", self._text):  # Python reads d* + 3 as d times +3
+            raise self.error("write a starred size as d_star, or put a signed factor in brackets")
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.tree = ast.parse(self._text, mode="eval").body

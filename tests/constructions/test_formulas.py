@@ -65,6 +65,8 @@ def test_a_formula_has_its_exact_value_and_prints_as_it_reads(text, value):
         ("1e-31", "30 digits"),
         ("2 d", r"each product with \*"),
         ("d*", "d_star"),
+        ("d* + 3", "d_star"),
+        ("d-d*-1", "d_star"),
         ("", "brackets"),
         ("-" * 101 + "d", "100 nested"),
         ("(" * 900 + "d" + ")" * 900, "brackets"),
