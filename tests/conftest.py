@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
@@ -32,6 +33,21 @@ def pristine(tmp_path_factory):
 def cert(pristine, tmp_path):
     """A Dyck-1 certificate with a saved student, for a test to damage."""
     return shutil.copytree(pristine, tmp_path / "cert")
+
+
+@pytest.fixture
+def faulty_compiler(monkeypatch):
+    """Every teacher gets a readout bias that accepts too much."""
+    from narrowproof.constructions import embeddings
+    from support.models import edited
+
+    compile_program = embeddings.compile_program
+
+    def faulty(program, max_len, single_output):
+        compiled = compile_program(program, max_len)
+        return replace(compiled, teacher=edited(compiled.teacher, "readout.b", 0, 1.5))
+
+    monkeypatch.setattr(embeddings, "compile_program", faulty)
 
 
 @pytest.fixture

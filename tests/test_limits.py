@@ -17,8 +17,10 @@ from narrowproof.constructions.blocks.files import parse_construction
 from narrowproof.constructions.blocks.toml_text import read_toml
 from narrowproof.constructions.compiler import compile_program
 from narrowproof.constructions.crasp.parser import parse
+from narrowproof.constructions.crasp.words import Tokeniser
 from narrowproof.constructions.errors import InputError
 from narrowproof.constructions.formulas import parse_formula
+from narrowproof.constructions.transformer.architecture import Architecture
 from narrowproof.constructions.transformer.model import Sizes
 from narrowproof.learning.guessing import plan
 from narrowproof.learning.sweeps import store
@@ -79,6 +81,22 @@ def test_a_limit_is_met_and_one_more_is_refused(name):
     read(limit)
     with pytest.raises(InputError, match=r"limit|at most|1 to|2 to|9 to|small whole exponent"):
         read(limit + 1)
+
+
+def test_the_number_of_students_to_enumerate():
+    assert plan.student_count(10, 10) == 10**10
+
+
+def test_an_eps_past_the_largest_float():
+    with pytest.raises(InputError, match="must be a finite number"):
+        Architecture(norm="rms", eps=10**400)
+
+
+def test_up_to_30_combining_marks_in_a_row_are_composed():
+    tokeniser = Tokeniser(("é", "\u0301"))
+    assert list(tokeniser.split("e" + "\u0301" * 30)) == ["é", *"\u0301" * 29]
+    with pytest.raises(InputError, match="unknown token"):
+        tokeniser.split("e" + "\u0301" * 31)
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from narrowproof.constructions import (
     ForwardOverflowError,
     InputError,
     Sizes,
-    embeddings,
     forward,
     load_program,
     parse,
@@ -22,7 +21,6 @@ from narrowproof.constructions import (
 from narrowproof.verify import certify, check, run
 from support import damage
 from support.languages import LANGUAGES, short_words
-from support.models import edited
 from support.programs import telling_program
 
 
@@ -153,14 +151,7 @@ def test_saved_queries_are_unsat_and_hold_no_user_text(tmp_path):
         assert solver.check() == z3.unsat and "secret" not in script
 
 
-def test_a_compiler_fault_gives_no_bound_and_no_certificate(monkeypatch, tmp_path):
-    compile_program = embeddings.compile_program
-
-    def faulty(program, max_len, single_output):
-        compiled = compile_program(program, max_len)
-        return replace(compiled, teacher=edited(compiled.teacher, "readout.b", 0, 1.5))
-
-    monkeypatch.setattr(embeddings, "compile_program", faulty)
+def test_a_compiler_fault_gives_no_bound_and_no_certificate(faulty_compiler, tmp_path):
     report = certify("dyck1", out=tmp_path / "cert")
     assert (report.verdict, report.word, report.pinned, report.to_json()["samples"]) == ("refuted", "(", None, None)
     assert not (tmp_path / "cert").exists()

@@ -1,13 +1,11 @@
 import base64
 import re
-from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 
-from narrowproof.constructions import PAPER_EMBEDDING, InputError, embeddings, load_program, parse
+from narrowproof.constructions import PAPER_EMBEDDING, InputError, load_program, parse
 from narrowproof.verify import certify, run
-from support.models import edited
 
 HOSTILE = r"""#alphabet "</script><img/src=x/onerror=alert(1)>" "\input" "&amp;"
 ok = #"</script><img/src=x/onerror=alert(1)>" > #"\input"  // </pre><script>alert(2)</script>"""
@@ -56,14 +54,7 @@ def test_users_text_stays_text():
         assert any(program.alphabet[0] in part and "<b>name</b>" in "".join(page.texts) for part in page.texts)
 
 
-def test_a_refuted_report_traces_the_word_and_has_no_bound(monkeypatch, tmp_path):
-    compile_program = embeddings.compile_program
-
-    def faulty(program, max_len, single_output):
-        compiled = compile_program(program, max_len)
-        return replace(compiled, teacher=edited(compiled.teacher, "readout.b", 0, 1.5))
-
-    monkeypatch.setattr(embeddings, "compile_program", faulty)
+def test_a_refuted_report_traces_the_word_and_has_no_bound(faulty_compiler, tmp_path):
     assert certify("dyck1", report=tmp_path / "r.html").word == "("
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert ["", "BOS", "("] in page.rows and "The bound" not in page.texts
