@@ -18,6 +18,7 @@ _PLAIN_LOGICS = ("QF_UF", "QF_LIA", "QF_LRA", "QF_LIRA", "QF_UFLRA")  # Z3's cor
 def _z3(script: str, names: list[str], seconds: float) -> dict[str, Any]:
     import z3
 
+    z3.set_param("model.user_functions", False)  # or each define-fun would turn up in the models of later scripts
     logic = script.partition("(set-logic ")[2].partition(")")[0]
     solver = z3.SimpleSolver() if logic in _PLAIN_LOGICS else z3.SolverFor(logic)
     solver.set(timeout=max(1, int(seconds * 1000)), ctrl_c=False)

@@ -24,6 +24,14 @@ def test_a_malformed_script_is_unknown(solver):
     assert ask(script, solver=solver).status == "unknown"
 
 
+@pytest.mark.parametrize("solver", ["z3", "cvc5"])
+def test_a_definition_ends_with_its_script(solver):
+    defining = "(set-logic QF_LIA) (declare-const m Int) (define-fun n () Int (* 2 m)) (assert (> n 3)) (check-sat)"
+    assert ask(defining, ["m"], solver=solver).status == "sat"
+    assert ask(SCRIPT, ["n"], solver=solver).values == {"n": 7}
+    assert ask("(set-logic QF_LIA) (assert (distinct n n)) (check-sat)", solver=solver).status == "unknown"
+
+
 def test_horn_clauses_give_a_model():
     script = """(set-logic HORN) (declare-fun inv (Int) Bool) (assert (inv 0))
     (assert (forall ((x Int)) (=> (inv x) (inv (+ x 1)))))
