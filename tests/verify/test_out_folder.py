@@ -125,5 +125,5 @@ def test_a_kill_during_the_swap_is_reported_and_then_undone(cert):
     assert subprocess.run([sys.executable, "-c", KILLED, cert, "teacher-answer.smt2"], check=False).returncode == 9
     with pytest.raises(InputError, match="was killed"):
         check(cert)
-    certify("dyck1", width=12, layers=4, heads=2, max_len=64, out=cert, save_student=True)
+    certify("dyck1", width=12, layers=4, heads=2, max_len=64, embedding="paper", out=cert, save_student=True)
     assert snapshot(cert) == before

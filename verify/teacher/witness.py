@@ -65,7 +65,7 @@ def _candidates(tokens: int, longest: int) -> Iterator[Rows]:
     short = max(k for k in range(1, min(longest, 12) + 1) if k == 1 or tokens**k * (k + 1) <= _BATCH)
     yield np.array(list(itertools.product(range(tokens), repeat=short)))
     generator = random.Random(0)
-    for length in sorted({min(longest, length) for length in (16, 64, 256, 1024, longest)}):
+    for length in sorted({min(longest, length) for length in (16, 64, 256, 1024, longest)} - {short}):
         for _ in range(16):
             yield np.array([_patterned(generator, tokens, length) for _ in range(_BATCH // (length + 1))])
 
