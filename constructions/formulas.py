@@ -139,7 +139,8 @@ def parse_comparisons(text: str, names: Iterable[str]) -> list[Comparison]:
 
 class _Reader:
     def __init__(self, text: str, names: Iterable[str]) -> None:
-        self._given, self._names = text, {name.lower(): name for name in names}
+        self._given, self._names = text, tuple(names)
+        self._spellings: dict[str, str] = {}
         if not isinstance(text, str):
             raise self.error("it must be text, in quotes")
         if len(text) > MAX_LENGTH:
@@ -168,11 +169,11 @@ class _Reader:
         match node:
             case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
                 return self._number(node), 1, 1
-            case ast.Name(id=name) if name.lower() in self._names:
-                return symbol(self._names[name.lower()]), 1, 1
+            case ast.Name(id=name) if meant := self._name(name):
+                return symbol(meant), 1, 1
             case ast.Name(id=name) | ast.Constant(value=name):
-                hint = suggestion(str(name).lower(), self._names.values())
-                known = ", ".join(name for name in self._names.values() if not re.fullmatch("[A-KN-UW-Z]\\d*", name))
+                hint = suggestion(str(name).lower(), self._names)
+                known = ", ".join(name for name in self._names if not re.fullmatch("[A-KN-UW-Z]\\d*", name))
                 raise self.error(f"{brief(name)} is not known here{hint or f'; choose from: {known}'}")
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 inner, degree, terms = self._read(operand, depth + 1)
@@ -192,6 +193,16 @@ class _Reader:
         if found[1] > MAX_DEGREE or found[2] > MAX_TERMS:
             raise self.error(f"multiplied out, it is past the limit of {MAX_DEGREE} factors or {MAX_TERMS:,} terms")
         return found
+
+    def _name(self, typed: str) -> str | None:
+        """Letter case is ignored, except where it may tell two symbols apart, as it does M from m and N from n."""
+        alike = (name for name in self._names if name.lower() == typed.lower())
+        meant = typed if typed in self._names else next(alike, None)
+        if (typed, meant) == ("N", "n"):
+            raise self.error("N is the number of samples, and is not known here; write n for the program's size")
+        if meant and len(meant) == 1 and (first := self._spellings.setdefault(meant, typed)) != typed:
+            raise self.error(f"it has both {first} and {typed}, and only {meant} is known here")
+        return meant
 
     def _number(self, node: ast.expr) -> Formula:
         """From the digits as typed, which a float would round."""

@@ -11,7 +11,7 @@ from .count import SYMBOLS, to_sympy
 Solution = dict[sympy.Symbol, sympy.Expr]
 
 MAX_EXPANDED = 5_000  # terms; a longer formula is not multiplied out
-_MAX_DEGREE, _MAX_TERMS = 4, 6  # of what replaces a size
+_MAX_DEGREE, _MAX_TERMS, _MAX_BITS = 4, 6, 200  # of what replaces a size
 
 
 def solve_equalities(conditions: Iterable[Comparison], values: Mapping[str, int] | None = None) -> Solution:
@@ -59,6 +59,8 @@ def _solved(equality: Comparison, found: Solution) -> Solution | None:
 
 
 def _is_short(value: sympy.Expr) -> bool:
+    if any(max(number.p.bit_length(), number.q.bit_length()) > _MAX_BITS for number in value.atoms(sympy.Rational)):
+        return False
     terms = sympy.Add.make_args(value)
     return len(terms) <= _MAX_TERMS and (value.is_number or sympy.total_degree(value) <= _MAX_DEGREE)
 

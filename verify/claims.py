@@ -42,16 +42,25 @@ def prove_claim(statement: Statement, claim: Comparison, domain: Domain) -> Obli
 
 
 def _explain(claim: Comparison, domain: Domain, point: Point) -> str:
-    sizes, values = ", ".join(f"{name} = {size}" for name, size in point.items()), domain.completed(point)
+    sizes, values = ", ".join(f"{name} = {_shown(size)}" for name, size in point.items()), domain.completed(point)
     try:
         left, right = (_shown(side.value(values)) for side in (claim.left, claim.right))
     except ZeroDivisionError:
         return f"it divides by 0 at {sizes}"
+    gap = _gap(claim, domain)
+    return f"left - right {f'= {gap}' if gap else 'is too long to show'}; at {sizes}, the sides are {left} and {right}"
+
+
+def _gap(claim: Comparison, domain: Domain) -> str | None:
     known = solve_equalities(domain.conditions)
     if any(expanded_length(formula, known) > MAX_EXPANDED for formula in domain.derived.values()):
-        return f"left - right is too long to show; at {sizes}, the sides are {left} and {right}"
+        return None
     derived = {name: sympy.expand(to_sympy(formula).xreplace(known)) for name, formula in domain.derived.items()}
-    return f"left - right = {difference(claim, known, **derived)}; at {sizes}, the sides are {left} and {right}"
+    gap = difference(claim, known, **derived)
+    try:
+        return str(gap)
+    except ValueError:  # see _shown
+        return None
 
 
 def _shown(value: int) -> str:

@@ -92,7 +92,10 @@ def ask(script: str, values: Sequence[str] = (), *, solver: str = "z3", seconds:
         child.close()
         return Reply("unknown", reason=f"time-out after {limit:g} s" if child.timed_out else "the solver crashed")
     idle.append(child)
-    found = {name: v if isinstance(v, bool) else Fraction(v) for name, v in reply.pop("values", {}).items()}
+    try:
+        found = {name: v if isinstance(v, bool) else Fraction(v) for name, v in reply.pop("values", {}).items()}
+    except ValueError:
+        return Reply("unknown", reason="a value has more digits than Python reads")
     return Reply(**reply, values=found)
 
 

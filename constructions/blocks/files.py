@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -61,11 +61,11 @@ def parse_construction(text: str, name: str = "<construction>") -> ConstructionF
         return reader.read(read_toml(text))
 
 
-def parse_claims(claims: Any, construction: Construction) -> tuple[Comparison, ...]:
-    """Comparisons that speak of M, the construction's count."""
+def parse_claims(claims: Any, construction: Construction, further: Iterable[str] = ()) -> tuple[Comparison, ...]:
+    """Comparisons that speak of M, the construction's count, and of its sizes or `further` ones."""
     if not isinstance(claims, list | tuple) or len(claims) > MAX_ASSUMPTIONS:
         raise InputError(f'claims must be a list of at most {MAX_ASSUMPTIONS} comparisons, such as ["M <= 4 * d**2"]')
-    names = ("M", *construction.sizes, *(() if construction.ends is None else ("V",)))
+    names = dict.fromkeys(("M", *construction.sizes, *(() if construction.ends is None else ("V",)), *further))
     found = tuple(comparison for claim in claims for comparison in parse_comparisons(claim, names))
     if idle := next((claim for claim in found if "M" not in claim.left.names | claim.right.names), None):
         raise InputError(f"the claim {brief(str(idle))} does not speak of M, the number of pinned weights")

@@ -30,6 +30,13 @@ def test_ways_to_set_sizes(capsys, arguments):
     assert (code, shown["pinned"]) == (0, 42)
 
 
+def test_a_claim_is_refuted_at_sizes_too_long_to_print(capsys):
+    code, shown = call(
+        capsys, "bound", WEAK, "--assume", "d == 1e29**32", "--assume", "d_ff == d**32", "--claim", "M < 1"
+    )
+    assert (code, shown["verdict"]) == (1, "refuted")
+
+
 def test_pinned_is_a_formula_until_its_sizes_are_set(capsys):
     assert call(capsys, "bound", WEAK, "--set", "h=2", "d_k=4", "d_star=3")[1]["pinned"] == "3*d_ff + 27"
 
@@ -45,6 +52,11 @@ def test_pinned_is_a_formula_until_its_sizes_are_set(capsys):
         (["--claim", "M < 9**9**9"], "small whole exponent"),
         (["--claim", "M == __import__('os')"], "not allowed"),
         (["--claim", "d > 1"], "does not speak of M"),
+        (["--claim", "M <= 2*m"], "both M and m"),
+        (["corollary-b2", "--claim", "N <= M"], "number of samples"),
+        (["--set", "d=sqrt(2e29**11)"], "must be an integer"),
+        (["--set", "d=1/sqrt(2e-29**15)"], "must be an integer"),
+        ([WEAK, "--set", "d_star=2", "d=1000000000", "d_k=d**32", "d_ff=d_k**32", "h=1"], "could not tell"),
         (["--set", "d"], "name=value"),
         (["--set", "d=3", "d=4"], "set twice"),
         (["--set", "Q=3"], "--q"),

@@ -98,3 +98,8 @@ def test_comparisons(text, truths):
 def test_what_is_no_comparison_is_refused(text):
     with pytest.raises(InputError, match="cannot read"):
         parse_comparisons(text, SIZES)
+
+
+def test_letter_case_counts_only_where_it_tells_symbols_apart():
+    assert parse_formula("m * H", ["M", "h"]).names == {"M", "h"}
+    assert parse_formula("M - m", ["m", "M"]).value({"M": 5, "m": 2}) == 3

@@ -226,3 +226,10 @@ def test_junk_anywhere_in_the_document_is_an_input_error_or_is_read(bare_cert):
             except InputError:
                 refused += 1
     assert refused > 1000
+
+
+def test_a_student_cannot_state_a_value_size_that_is_not_counted(bare_cert):
+    with damage.document(bare_cert) as document:
+        document["student"]["d_v"] = 4096
+    with pytest.raises(InputError, match="d_v must equal"):
+        check(bare_cert)

@@ -47,7 +47,10 @@ def read_sizes(
             if formula.names and name in sizes and not any(node.op == "sqrt" for node in formula.nodes()):
                 equalities.append(Comparison(symbol(name), "==", formula))
                 continue
-            exact = None if formula.names else formula.value({})
+            try:
+                exact = None if formula.names else formula.value({})
+            except ArithmeticError:  # an irrational root past the range of floats
+                exact = None
             read = int(exact) if isinstance(exact, int | Fraction) and exact.denominator == 1 else value
         values[name] = require_int(name, read, LOWEST.get(name, 1), MAX_SIZE)
     return values, equalities

@@ -1,15 +1,14 @@
 """The function `bound`."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...constructions.blocks.construction import MAX_ASSUMPTIONS, Construction
 from ...constructions.blocks.files import parse_claims
 from ...constructions.blocks.library import THEOREM_B1
 from ...constructions.errors import InputError
-from ...constructions.formulas import ARITHMETIC, Comparison, Formula, combine, number, parse_comparisons, symbol
-from ...constructions.inputs import brief, require_int
+from ...constructions.formulas import parse_comparisons
+from ...constructions.inputs import require_int
 from ...symbolic.count import count_formula
 from ...symbolic.equalities import MAX_EXPANDED, expanded_length, solve_equalities
 from ...symbolic.samples import MAX_Q, accuracy
@@ -21,7 +20,7 @@ from ..student.checking import assumptions_of
 from ..student.proof import prove_construction
 from .assignments import as_conditions, read_sizes, require_room
 from .derivation import Derivation
-from .sources import Named, Source, from_construction, from_program, is_program
+from .sources import Named, from_construction, from_program, is_program
 
 
 def bound(
@@ -57,7 +56,7 @@ def bound(
     names = list(domain_of(source.file.construction, source.ties).lowest)
     values, further = read_sizes(sizes or {}, names, own)
     further += [comparison for text in _listed("assume", assume) for comparison in parse_comparisons(text, own)]
-    stated = _read_claims(_listed("claims", claims), source, names)
+    stated = parse_claims(_listed("claims", claims), source.file.construction, names)
 
     with solving(solver, timeout):
         if of_program:
@@ -89,22 +88,3 @@ def _listed(name: str, texts: Sequence[str]) -> list[str]:
     if len(listed) > MAX_ASSUMPTIONS:
         raise InputError(f"{name} is past the limit of {MAX_ASSUMPTIONS} comparisons")
     return listed
-
-
-def _read_claims(texts: list[str], source: Source, names: Collection[str]) -> Sequence[Comparison]:
-    """The reader ignores letter case, so where there is an m, M goes through it under another name."""
-    if "m" not in names:
-        return parse_claims(texts, source.file.construction)
-
-    def restored(formula: Formula) -> Formula:
-        same = {op: lambda *args, op=op: combine(op, *args) for op in ARITHMETIC}
-        return formula.fold(number, lambda name: symbol("M" if name == "M_" else name), same)  # type: ignore[no-any-return]
-
-    try:
-        read = [c for text in texts for c in parse_comparisons(re.sub(r"\bM\b", "M_", str(text)), ("M_", *names))]
-    except InputError as error:
-        raise InputError(re.sub(r"\bM_\b", "M", str(error))) from None
-    claims = [Comparison(restored(left), relation, restored(right)) for left, relation, right in read]
-    if idle := next((claim for claim in claims if "M" not in claim.left.names | claim.right.names), None):
-        raise InputError(f"the claim {brief(str(idle))} does not speak of M, the number of pinned weights")
-    return claims

@@ -80,6 +80,8 @@ def _bounded_integer(digits: str) -> int:
 
 def load_subject(document: dict[str, Any], program: Program, teacher: Transformer) -> Subject:
     student = get(document, "student", dict)
+    if student.get("d_v", student.get("d_k")) != student.get("d_k"):
+        raise InputError("the student's d_v must equal its d_k")
     return Subject(
         program,
         teacher,
