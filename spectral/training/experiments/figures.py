@@ -21,7 +21,7 @@ _REFERENCE: dict[str, Any] = {"color": "#222222", "linestyle": "--", "linewidth"
 def draw(title: str, label: str, panels: Sequence[Measured], path: Path) -> None:
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(max(3.5 * columns, 6), 2.9 * rows + 0.8), layout="constrained")
+    figure = Figure(figsize=(max(3.5 * columns, 6), 3.4 * rows + 0.8), layout="constrained")
     figure.suptitle(title, fontweight="bold")
     figure.supxlabel(label, fontsize="small")
     for place, measured in enumerate(panels, 1):
@@ -44,7 +44,7 @@ def _panel(axes: Axes, measured: Measured) -> None:
     else:
         _lines(axes, panel, series)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize="small")
+        axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
 
 
 def _lines(axes: Axes, panel: Panel, series: dict[str, list[Point]]) -> None:

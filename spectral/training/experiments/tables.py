@@ -50,5 +50,5 @@ def _text(spread: Spread | None, varies: bool) -> str:
         return "diverged"
     if not varies:
         return f"{spread.mean:.2f}"
-    digits = 1 if abs(spread.mean) >= 2 else 4
+    digits = 2 if abs(spread.mean) >= 2 else 4
     return f"{spread.mean:.{digits}f}" + ("" if spread.deviation is None else f" ± {spread.deviation:.{digits}f}")
