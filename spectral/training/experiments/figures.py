@@ -27,7 +27,7 @@ def draw(title: str, label: str, panels: Sequence[Measured], path: Path) -> None
     for place, measured in enumerate(panels, 1):
         _panel(figure.add_subplot(rows, columns, place), measured)
     with atomic(path) as partial:
-        figure.savefig(partial, dpi=100)
+        figure.savefig(partial, dpi=100, bbox_inches="tight")
 
 
 def _panel(axes: Axes, measured: Measured) -> None:
