@@ -41,13 +41,13 @@ def judge(program, teacher, channel_map, max_len=T):
     return verdict
 
 
-def test_every_weight_that_dyck1_uses_and_a_sample_of_its_zeros():
+def test_every_single_weight_of_dyck1():
     program = load_program("dyck1")
     compiled = compile_program(program, T)
-    seen, rng = set(), random.Random(0)
+    seen = set()
     for name, tensor in compiled.teacher.tensors.items():
         for index in np.ndindex(tensor.shape):
-            for value in (0, -tensor[index]) if tensor[index] else [-3] * (rng.random() < 0.25):
+            for value in (0, -tensor[index]) if tensor[index] else (-3,):
                 verdict = judge(program, edited(compiled.teacher, name, index, value), compiled.channel_map)
                 assert verdict != "proved" or not tensor[index], (name, index, value)
                 seen.add(verdict)
